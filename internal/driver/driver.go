@@ -1,0 +1,22 @@
+// Package driver is the contract between the sandbox lifecycle and a backend.
+package driver
+
+// Driver is a backend. Callers read its capabilities, never its name.
+type Driver interface {
+	// Name is the backend as records and messages spell it.
+	Name() string
+	Capabilities() Capabilities
+	Machines
+	Executor
+}
+
+// Capabilities are the differences between backends that callers may act on.
+type Capabilities struct {
+	// LiveMount says that the guest can read the project's folder on the host,
+	// ignored files included.
+	LiveMount bool
+	// HostURL is where the guest fetches the host repository from.
+	HostURL string
+	// HostAlias is the name by which the guest reaches an allowed localhost port.
+	HostAlias string
+}

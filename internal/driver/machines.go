@@ -1,0 +1,51 @@
+package driver
+
+import "context"
+
+// Machines is the life of a sandbox's VM. The caller holds the sandbox's lock
+// around every method that changes one.
+type Machines interface {
+	// Create leaves a running machine that holds a clone at Spec.Project.
+	// After a failure the caller runs Remove.
+	Create(ctx context.Context, spec Spec) (Machine, error)
+	// Start returns once the guest takes commands. It is safe to repeat.
+	Start(ctx context.Context, name string) (Machine, error)
+	// Stop keeps the disk. It is safe to repeat, and works on a hung guest.
+	Stop(ctx context.Context, name string) error
+	// Remove stops the machine and deletes it. It is safe to repeat.
+	Remove(ctx context.Context, name string) error
+	// Inspect answers promptly. A machine that does not exist is Absent, not an error.
+	Inspect(ctx context.Context, name string) (Machine, error)
+	// List returns every machine of the backend, by name.
+	List(ctx context.Context) ([]Machine, error)
+}
+
+// Spec describes a machine to create.
+type Spec struct {
+	Name     string
+	Project  string // the host repository; the clone gets the same path
+	Branch   string // checked out in the clone
+	Template string // a canonical template name
+	CPUs     int
+	Memory   int64 // bytes
+	Disk     int64 // bytes
+}
+
+// State is what a machine is doing.
+type State string
+
+// The states of a machine.
+const (
+	Absent       State = "absent"
+	Stopped      State = "stopped"
+	Running      State = "running"
+	Unresponsive State = "unresponsive"
+)
+
+// Machine is a sandbox's VM as its backend sees it.
+type Machine struct {
+	Name  string
+	State State
+	// Emulated says that it runs without hardware virtualisation.
+	Emulated bool
+}
