@@ -1,0 +1,94 @@
+#!/usr/bin/env bash
+# Builds agentbox from this folder and installs it for one user.
+set -euo pipefail
+
+source_dir=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+# shellcheck source=scripts/lib/host.sh
+. "$source_dir/scripts/lib/host.sh"
+
+usage() {
+	cat <<'END'
+Usage: ./install.sh [--prefix DIR] [--yes] [--build-template] [--create PATH]
+
+Installs missing system packages, builds agentbox and installs it.
+
+  --prefix DIR      install into DIR/bin (default: ~/.local/bin)
+  --yes             install missing system packages without asking
+  --build-template  then build the template that sandboxes start from
+  --create PATH     then create a sandbox for the Git project at PATH
+  --help            show this text
+END
+}
+
+wrong_usage() {
+	say "install.sh: $1" "See ./install.sh --help"
+	exit 2
+}
+
+prefix=$HOME/.local agreed=false build_template=false project=
+while (($#)); do
+	case $1 in
+	--prefix=* | --create=*)
+		set -- "${1%%=*}" "${1#*=}" "${@:2}"
+		continue
+		;;
+	--prefix | --create)
+		[[ ${2:-} && $2 != -* ]] || wrong_usage "$1 needs a folder"
+		# The shell leaves the tilde of --prefix=~/x alone.
+		folder=$(realpath --canonicalize-missing "${2/#\~\//$HOME/}")
+		if [[ $1 == --prefix ]]; then prefix=$folder; else project=$folder; fi
+		shift
+		;;
+	--yes | -y) agreed=true ;;
+	--build-template) build_template=true ;;
+	--help | -h) usage && exit ;;
+	*) wrong_usage "unknown argument: $1" ;;
+	esac
+	shift
+done
+[[ -z $project || -d $project ]] || wrong_usage "--create: $project is not a folder"
+bin=${prefix%/}/bin
+
+[[ $(uname -sm) == "Linux x86_64" ]] || die "agentbox runs on x86-64 Linux, and this is $(uname -sm)"
+require_go "$source_dir"
+install_packages "$agreed"
+require_jail
+fix=$(subordinate_ids_fix)
+if [[ $fix ]]; then
+	problem="a template cannot be built without subordinate ids"
+	if $build_template || [[ $project ]]; then die "$problem" "Run: $fix"; fi
+	say "Note: $problem." "  Run: $fix"
+fi
+warn_without_kvm
+
+# Built beside their destination, so that each arrives in one rename, even while it runs.
+staging=$(mkdir -p "$bin" && mktemp -d "$bin/.agentbox.XXXXXX") ||
+	die "cannot write to $bin" "Choose another place with --prefix DIR."
+trap 'rm -rf "$staging"' EXIT
+say "Building agentbox"
+CGO_ENABLED=0 go -C "$source_dir" build -trimpath -o "$staging/" ./cmd/agentbox ./cmd/agentbox-guest ||
+	die "the build failed, and nothing was replaced"
+chmod 755 "$staging"/*
+mv -f "$staging/agentbox-guest" "$staging/agentbox" "$bin/"
+say "Installed agentbox and agentbox-guest in $bin"
+
+# As the XDG rules say, a relative XDG_CONFIG_HOME does not count.
+[[ ${XDG_CONFIG_HOME:-} == /* ]] && config_home=$XDG_CONFIG_HOME || config_home=$HOME/.config
+config=$config_home/agentbox/config
+if [[ -e $config || -L $config ]]; then
+	say "Kept your $config"
+else
+	install -D -m 600 "$source_dir/config/agentbox.conf.example" "$config"
+	say "Wrote $config"
+fi
+
+if [[ :$PATH: != *:"$bin":* && :$PATH: != *:"$bin"/:* ]]; then
+	say "$bin is not on your PATH. Add this to your shell's profile:" "  export PATH=$(printf %q "$bin"):\$PATH"
+fi
+
+if $build_template; then "$bin/agentbox" template build; fi
+if [[ $project ]]; then
+	"$bin/agentbox" create "$project"
+else
+	say "Next, in a Git project: agentbox create"
+fi

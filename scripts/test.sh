@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Runs every check of the project, after installing what the checks need.
+set -euo pipefail
+cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
+# shellcheck source=scripts/lib/host.sh
+. scripts/lib/host.sh
+
+readonly linter_version=v2.15.0
+NEEDS+=(
+	"shellcheck shellcheck shellcheck ShellCheck"
+	"tmux tmux tmux tmux"
+	# The race detector needs cgo.
+	"gcc gcc gcc gcc"
+	"/usr/include/stdlib.h libc6-dev glibc glibc-devel"
+)
+
+usage="Usage: scripts/test.sh [--quick] [--yes]
+
+  --quick  leave out the end-to-end suite, which boots VMs
+  --yes    install missing system packages without asking"
+quick=false agreed=false
+for argument; do
+	case $argument in
+	--quick) quick=true ;;
+	--yes) agreed=true ;;
+	--help | -h) echo "$usage" && exit ;;
+	*) say "test.sh: unknown argument: $argument" "$usage" && exit 2 ;;
+	esac
+done
+[[ -t 0 ]] || agreed=true
+
+step() {
+	local started=$SECONDS
+	echo "== $1"
+	"${@:2}" || die "$1 failed"
+	echo "   $((SECONDS - started)) s"
+}
+
+# sources PATTERN...: the project's files that exist, committed or not, each ended by NUL.
+sources() {
+	local file
+	git ls-files -z --cached --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
+		[[ ! -f $file ]] || printf '%s\0' "$file"
+	done
+}
+
+check_format() {
+	local unformatted
+	unformatted=$(sources '*.go' | xargs -0 "$(go env GOROOT)/bin/gofmt" -l) || return
+	[[ -z $unformatted ]] || die "gofmt would change:" "$unformatted"
+}
+
+check_scripts() { sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources; }
+
+lint() {
+	# A linter reads only the Go version that built it, or an older one.
+	local toolchain tools
+	toolchain=$(go env GOVERSION)
+	toolchain=${toolchain%%[ -]*}
+	tools=${XDG_CACHE_HOME:-$HOME/.cache}/agentbox-dev/golangci-lint-$linter_version-$toolchain
+	if [[ ! -x $tools/golangci-lint ]]; then
+		GOBIN=$tools GOTOOLCHAIN=$toolchain go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$linter_version" || return
+	fi
+	"$tools/golangci-lint" run --allow-serial-runners
+}
+
+require_go .
+install_packages "$agreed"
+require_jail
+fix=$(subordinate_ids_fix)
+[[ -z $fix ]] || die "the tests need subordinate ids" "Run: $fix"
+
+step gofmt check_format
+step shellcheck check_scripts
+step "go build" go build ./...
+step "go vet" go vet ./...
+step "go vet, end-to-end suite" go vet -tags e2e ./...
+step golangci-lint lint
+step "go test" go test -race ./...
+$quick || step "end-to-end suite" scripts/e2e.sh
+echo "All checks passed in $SECONDS s"
