@@ -1,0 +1,94 @@
+// Package guestconf describes what the host installs in a guest, and what the
+// guest reports back.
+package guestconf
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"agentbox/briefing"
+)
+
+// Paths in the guest.
+const (
+	Binary       = "/usr/local/bin/agentbox-guest"
+	SettingsFile = "/etc/agentbox/sandbox.json"
+	BriefingFile = "/etc/agentbox/agent-briefing.md"
+)
+
+// The programs that Binary becomes when it is called by their names.
+const (
+	ClaudeAgent   = "claude-agent"
+	CodexAgent    = "codex-agent"
+	HostFetch     = "host-fetch"
+	WorkspaceInit = "agent-workspace-init"
+	Orient        = "agentbox-orient"
+)
+
+// SettingsVersion is the version of SettingsFile that this release writes.
+const SettingsVersion = 1
+
+// Settings is all that a guest knows of its host.
+type Settings struct {
+	Version   int    `json:"version"` // set by Archive
+	Name      string `json:"name"`
+	Workspace string `json:"workspace"`
+	HostURL   string `json:"host_url"`
+	HostAlias string `json:"host_alias"`
+	// LiveMount says that HostURL is the host's project folder itself.
+	LiveMount bool   `json:"live_mount"`
+	UserName  string `json:"user_name"`
+	UserEmail string `json:"user_email"`
+}
+
+// Archive writes the guest's files as a tar stream, for root's `tar -x -C /`.
+// It names no folder, so the folders that exist keep their modes.
+func Archive(w io.Writer, guestBinary string, s Settings) error {
+	binary, err := os.ReadFile(guestBinary)
+	if err != nil {
+		return fmt.Errorf("read the guest's program: %w\ninstall it beside agentbox with: ./install.sh", err)
+	}
+	s.Version = SettingsVersion
+	settings, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	sandbox := briefing.Sandbox{Workspace: s.Workspace, HostAlias: s.HostAlias}
+	if s.LiveMount {
+		sandbox.LiveMount = s.HostURL
+	}
+
+	type entry struct {
+		tar.Header
+		content []byte
+	}
+	entries := []entry{
+		{tar.Header{Name: Binary, Mode: 0o755}, binary},
+		{tar.Header{Name: BriefingFile, Mode: 0o644}, []byte(briefing.Text(sandbox))},
+		{tar.Header{Name: SettingsFile, Mode: 0o644}, append(settings, '\n')},
+	}
+	for _, name := range []string{ClaudeAgent, CodexAgent, HostFetch, WorkspaceInit, Orient} {
+		entries = append(entries, entry{Header: tar.Header{
+			Typeflag: tar.TypeSymlink, Name: path.Join(path.Dir(Binary), name), Linkname: path.Base(Binary), Mode: 0o777,
+		}})
+	}
+	archive := tar.NewWriter(w)
+	for _, e := range entries {
+		// A fixed time, since tar warns of one that is ahead of the guest's clock.
+		e.Name, e.Size, e.ModTime = strings.TrimPrefix(e.Name, "/"), int64(len(e.content)), time.Unix(1e9, 0)
+		if err := archive.WriteHeader(&e.Header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(archive, bytes.NewReader(e.content)); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
