@@ -11,6 +11,7 @@
 package allowlist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -145,6 +146,26 @@ func (r Rule) Matches(target Target) bool {
 	}
 	labels, under := strings.CutSuffix(target.name, "."+r.base.name)
 	return under && (r.wildcard == anyLabels || !strings.Contains(labels, "."))
+}
+
+// Overlaps reports whether some target is matched by both rules.
+func (r Rule) Overlaps(other Rule) bool {
+	if r.network.IsValid() && other.network.IsValid() {
+		return r.network.Overlaps(other.network)
+	}
+	port := cmp.Or(r.base.port, other.base.port, 443)
+	both := func(target Target) bool { return r.Matches(target) && other.Matches(target) }
+	return both(r.example(port)) || both(other.example(port))
+}
+
+// example returns a target that the rule matches if it allows port.
+func (r Rule) example(port uint16) Target {
+	target := r.base
+	target.port = port
+	if r.wildcard != "" {
+		target.name = "any." + target.name
+	}
+	return target
 }
 
 // Target returns the rule's only target, if it names one host and one port.

@@ -1,13 +1,19 @@
 // Package driver is the contract between the sandbox lifecycle and a backend.
 package driver
 
+import "context"
+
 // Driver is a backend. Callers read its capabilities, never its name.
 type Driver interface {
 	// Name is the backend as records and messages spell it.
 	Name() string
 	Capabilities() Capabilities
+	// Checks reports every prerequisite of the backend.
+	Checks(ctx context.Context) []Check
 	Machines
 	Executor
+	Network
+	Templates
 }
 
 // Capabilities are the differences between backends that callers may act on.
@@ -15,6 +21,9 @@ type Capabilities struct {
 	// LiveMount says that the guest can read the project's folder on the host,
 	// ignored files included.
 	LiveMount bool
+	// OwnsHostRemote says that the backend itself keeps the remote
+	// sandbox-<name> in the host repository.
+	OwnsHostRemote bool
 	// HostURL is where the guest fetches the host repository from.
 	HostURL string
 	// HostAlias is the name by which the guest reaches an allowed localhost port.

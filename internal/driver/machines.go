@@ -1,6 +1,10 @@
 package driver
 
-import "context"
+import (
+	"context"
+
+	"agentbox/allowlist"
+)
 
 // Machines is the life of a sandbox's VM. The caller holds the sandbox's lock
 // around every method that changes one.
@@ -14,6 +18,8 @@ type Machines interface {
 	Stop(ctx context.Context, name string) error
 	// Remove stops the machine and deletes it. It is safe to repeat.
 	Remove(ctx context.Context, name string) error
+	// Relocate points the machine at a host repository that has moved.
+	Relocate(ctx context.Context, name, project string) error
 	// Inspect answers promptly. A machine that does not exist is Absent, not an error.
 	Inspect(ctx context.Context, name string) (Machine, error)
 	// List returns every machine of the backend, by name.
@@ -25,7 +31,8 @@ type Spec struct {
 	Name     string
 	Project  string // the host repository; the clone gets the same path
 	Branch   string // checked out in the clone
-	Template string // a canonical template name
+	Template Template
+	Allow    []allowlist.Rule
 	CPUs     int
 	Memory   int64 // bytes
 	Disk     int64 // bytes
@@ -38,6 +45,7 @@ type State string
 const (
 	Absent       State = "absent"
 	Stopped      State = "stopped"
+	Starting     State = "starting"
 	Running      State = "running"
 	Unresponsive State = "unresponsive"
 )
@@ -48,4 +56,6 @@ type Machine struct {
 	State State
 	// Emulated says that it runs without hardware virtualisation.
 	Emulated bool
+	// KVMFailure says why it is emulated on a host that seemed to have KVM.
+	KVMFailure string
 }

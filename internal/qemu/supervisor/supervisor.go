@@ -1,0 +1,101 @@
+// Package supervisor is the detached process that owns one running sandbox:
+// its QEMU, its link and its proxy. Commands reach it through Client.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync/atomic"
+	"time"
+
+	"agentbox/internal/config"
+	"agentbox/internal/egress"
+	"agentbox/internal/link"
+	"agentbox/internal/qemu/folder"
+)
+
+const (
+	// shutdownLimit is how long a guest gets to turn itself off.
+	shutdownLimit = 20 * time.Second
+	tickInterval  = 5 * time.Second
+)
+
+// Options is what a supervisor is started with.
+type Options struct {
+	Folder      folder.Folder `json:"folder"`
+	Templates   string        `json:"templates"`
+	GuestBinary string        `json:"guest_binary"`
+	Accel       config.Accel  `json:"accel"`
+}
+
+type supervisor struct {
+	Options
+	proxy *egress.Proxy
+	// guest is nil until the boot is over.
+	guest atomic.Pointer[guest]
+}
+
+// run boots the machine, calls booted, and serves until ctx or the guest ends.
+func run(ctx context.Context, options Options, booted func()) error {
+	claim, err := options.Folder.Claim()
+	if err != nil {
+		return err
+	}
+	defer claim.Close()
+	s := &supervisor{Options: options, proxy: egress.New(egress.Options{Dir: options.Folder.Network(), Sandbox: options.Folder.Name()})}
+	defer s.proxy.Close()
+	listener, err := options.Folder.Listen()
+	if err != nil {
+		return fmt.Errorf("open the control socket: %w", err)
+	}
+	defer listener.Close()
+
+	// Services outlast ctx, since a guest still uses them while it shuts down.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	go s.serveCommands(serving, listener)
+
+	console := openConsole(options.Folder)
+	defer console.Close()
+	g, err := s.boot(ctx, console)
+	if err != nil {
+		return err
+	}
+	defer g.kill()
+	go services{folder: options.Folder, proxy: s.proxy}.serve(serving, g.session)
+	s.guest.Store(g)
+	// A port that is taken in the guest is reported when it is next allowed.
+	_ = s.reload(ctx, g)
+	booted()
+	return s.watch(ctx, g)
+}
+
+func (s *supervisor) watch(ctx context.Context, g *guest) error {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-g.vm.Done():
+			return errors.New("the VM ended by itself")
+		case <-g.session.Done():
+			return errors.New("the link to the guest ended")
+		case <-ctx.Done():
+			return g.shutDown(context.WithoutCancel(ctx))
+		case <-ticker.C:
+			if _, err := s.Folder.Read(); errors.Is(err, fs.ErrNotExist) {
+				return errors.New("the sandbox's folder was deleted")
+			}
+			// Every request carries the time, which mends the clock after the host has slept.
+			go func() { _, _ = g.call(ctx, tickInterval, link.Request{Kind: link.Hello}) }()
+		}
+	}
+}
+
+// reload acts on a change of the rules.
+func (s *supervisor) reload(ctx context.Context, g *guest) error {
+	s.proxy.Reload()
+	_, err := g.call(ctx, 10*time.Second, link.Request{Kind: link.HostPorts, Ports: s.proxy.HostPorts()})
+	return err
+}
