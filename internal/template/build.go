@@ -48,21 +48,25 @@ func (s Store) Build(ctx context.Context, options BuildOptions) (Template, error
 }
 
 func (s Store) build(ctx context.Context, name string, progress io.Writer, steps recipe) (built Template, err error) {
-	// Two stores may share one cache.
-	for _, lock := range []string{filepath.Join(s.Dir, "build.lock"), filepath.Join(s.Cache, "debs.lock")} {
-		unlock, err := statefile.Lock(ctx, lock, func() { fmt.Fprintln(progress, "Waiting for another template build to finish") })
-		if err != nil {
-			return Template{}, err
-		}
-		defer unlock()
+	s.Waiting = func() { fmt.Fprintln(progress, "Waiting for another template build to finish") }
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return Template{}, err
 	}
+	defer unlock()
+	// Two stores may share one cache.
+	unlockCache, err := statefile.Lock(ctx, filepath.Join(s.Cache, "debs.lock"), s.Waiting)
+	if err != nil {
+		return Template{}, err
+	}
+	defer unlockCache()
 	log, err := os.Create(filepath.Join(s.Dir, "build.log"))
 	if err != nil {
 		return Template{}, err
 	}
 	defer log.Close()
 
-	shop := workshop{dir: filepath.Join(s.Dir, "staging"), log: log}
+	shop := workshop{dir: filepath.Join(s.Dir, stagingDir), log: log}
 	defer func() {
 		if failure := shop.clear(ctx); failure != nil {
 			err = errors.Join(err, fmt.Errorf("delete %s: %w; see %s", shop.dir, failure, log.Name()))
@@ -73,8 +77,8 @@ func (s Store) build(ctx context.Context, name string, progress io.Writer, steps
 	}
 
 	var stored record
-	plan := append(steps(shop, &stored), step{"Saving the template", func(context.Context) (err error) {
-		built, err = s.publish(shop.product(), name, stored)
+	plan := append(steps(shop, &stored), step{"Saving the template", func(ctx context.Context) (err error) {
+		built, err = s.publishNew(ctx, shop.product(), name, stored)
 		return err
 	}})
 	for i, step := range plan {

@@ -1,10 +1,9 @@
 package template
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"context"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,18 +13,78 @@ import (
 	"agentbox/internal/statefile"
 )
 
+// Derive stores a changed copy of base's disk, with base's kernel, and points
+// the name at it. writeDisk fills the empty file at path with a raw image. The
+// store hashes those bytes and never parses them.
+func (s Store) Derive(ctx context.Context, name string, base Template, writeDisk func(ctx context.Context, path string) error) (Template, error) {
+	name, err := Normalize(name)
+	if err != nil {
+		return Template{}, err
+	}
+	return s.receive(ctx, func(dir string) (Template, error) {
+		for _, file := range bootFiles(base.Modules) {
+			if err := os.Link(filepath.Join(base.Dir, file), filepath.Join(dir, file)); err != nil {
+				return Template{}, err
+			}
+		}
+		disk := filepath.Join(dir, diskFile)
+		if err := os.WriteFile(disk, nil, 0o600); err != nil {
+			return Template{}, err
+		}
+		if err := writeDisk(ctx, disk); err != nil {
+			return Template{}, fmt.Errorf("copy the builder's disk: %w", err)
+		}
+		info, err := os.Stat(disk)
+		if err != nil {
+			return Template{}, err
+		}
+		if info.Size() < base.Capacity || info.Size() > maxCapacity {
+			return Template{}, fmt.Errorf("the builder's disk has %d bytes, and must have from %d to %d", info.Size(), base.Capacity, maxCapacity)
+		}
+		return s.publishNew(ctx, dir, name, base.record())
+	})
+}
+
+// receive lends fill an empty template folder under the store's lock, and
+// deletes whatever fill has not published.
+func (s Store) receive(ctx context.Context, fill func(dir string) (Template, error)) (Template, error) {
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return Template{}, err
+	}
+	defer unlock()
+	dir := filepath.Join(s.Dir, transitDir)
+	if err := os.RemoveAll(dir); err != nil {
+		return Template{}, err
+	}
+	defer os.RemoveAll(dir)
+	if err := os.MkdirAll(filepath.Join(dir, modulesDir), 0o700); err != nil {
+		return Template{}, err
+	}
+	return fill(dir)
+}
+
+func (s Store) publishNew(ctx context.Context, dir, name string, stored record) (Template, error) {
+	digest, err := digestOf(ctx, dir, stored.Modules)
+	if err != nil {
+		return Template{}, err
+	}
+	stored.Created = time.Now().UTC()
+	return s.publish(dir, name, digest, stored)
+}
+
 // publish moves a finished folder into the store in one rename, and then points
 // a canonical name at it. The caller holds the store's lock.
-func (s Store) publish(dir, name string, stored record) (Template, error) {
+func (s Store) publish(dir, name, digest string, stored record) (Template, error) {
 	names, err := s.names()
 	if err != nil {
 		return Template{}, err
 	}
-	digest, size, err := measure(filepath.Join(dir, diskFile))
-	if err != nil {
+	var disk syscall.Stat_t
+	if err := syscall.Stat(filepath.Join(dir, diskFile), &disk); err != nil {
 		return Template{}, err
 	}
-	stored.Version, stored.Created, stored.Size = formatVersion, time.Now().UTC(), size
+	stored.Version, stored.Size, stored.Capacity = formatVersion, disk.Blocks*512, disk.Size
 	if err := statefile.Write(filepath.Join(dir, recordFile), stored); err != nil {
 		return Template{}, err
 	}
@@ -36,27 +95,10 @@ func (s Store) publish(dir, name string, stored record) (Template, error) {
 		return Template{}, err
 	}
 	names.Digests[name] = digest
-	if err := statefile.Write(filepath.Join(s.Dir, namesFile), names); err != nil {
+	if err := s.writeNames(names); err != nil {
 		return Template{}, err
 	}
-	return s.load(digest, names)
-}
-
-func measure(disk string) (digest string, size int64, err error) {
-	file, err := os.Open(disk)
-	if err != nil {
-		return "", 0, err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return "", 0, err
-	}
-	var status syscall.Stat_t
-	if err := syscall.Stat(disk, &status); err != nil {
-		return "", 0, err
-	}
-	return hex.EncodeToString(hash.Sum(nil)), status.Blocks * 512, nil
+	return s.read(digest, names)
 }
 
 // seal makes a file read-only and durable. Folders stay writable, so that a

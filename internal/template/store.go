@@ -4,6 +4,7 @@ package template
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +28,11 @@ const (
 	modulesDir = "modules"
 	recordFile = "template.json"
 	namesFile  = "names.json"
+	stagingDir = "staging" // a build in progress
+	transitDir = "transit" // a template on its way in or out
+
+	// maxCapacity is as far as a template's file system can grow.
+	maxCapacity int64 = 1 << 40
 )
 
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -36,11 +42,13 @@ var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 type Store struct {
 	Dir   string
 	Cache string // downloads
+	// Waiting, if set, is called when a change must wait for another command's.
+	Waiting func()
 }
 
 // Template is a root disk and the kernel that goes with it.
 type Template struct {
-	Digest  string    `json:"digest"` // the disk's SHA-256, in hex
+	Digest  string    `json:"digest"` // a SHA-256 of disk, kernel and modules, in hex
 	Dir     string    `json:"dir"`
 	Names   []string  `json:"names"` // canonical; none once a rebuild has taken them
 	Created time.Time `json:"created"`
@@ -49,6 +57,8 @@ type Template struct {
 	Claude  string    `json:"claude"`
 	Codex   string    `json:"codex"`
 	Modules []string  `json:"modules"` // file names, in load order
+	// Capacity is the disk's size as a guest sees it. A sandbox's disk must not be smaller.
+	Capacity int64 `json:"capacity"`
 }
 
 // Disk is the path of the raw ext4 image.
@@ -69,19 +79,38 @@ func (t Template) ModulePaths() []string {
 
 // record is template.json.
 type record struct {
-	Version int       `json:"version"`
-	Created time.Time `json:"created"`
-	Size    int64     `json:"size"`
-	Linux   string    `json:"linux"`
-	Claude  string    `json:"claude"`
-	Codex   string    `json:"codex"`
-	Modules []string  `json:"modules"`
+	Version  int       `json:"version"`
+	Created  time.Time `json:"created"`
+	Size     int64     `json:"size"`
+	Linux    string    `json:"linux"`
+	Claude   string    `json:"claude"`
+	Codex    string    `json:"codex"`
+	Modules  []string  `json:"modules"`
+	Capacity int64     `json:"capacity"`
+}
+
+func (t Template) record() record {
+	return record{
+		Version: formatVersion, Created: t.Created, Size: t.Size, Capacity: t.Capacity,
+		Linux: t.Linux, Claude: t.Claude, Codex: t.Codex, Modules: t.Modules,
+	}
 }
 
 // nameTable is names.json.
 type nameTable struct {
 	Version int               `json:"version"`
 	Digests map[string]string `json:"digests"` // by canonical name
+}
+
+func (n nameTable) of(digest string) []string {
+	names := []string{}
+	for name, target := range n.Digests {
+		if target == digest {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Lookup returns the template that a name, in any spelling, now points at.
@@ -94,7 +123,7 @@ func (s Store) Lookup(name string) (Template, error) {
 	if err != nil {
 		return Template{}, err
 	}
-	found, err := s.load(names.Digests[name], names)
+	found, err := s.read(names.Digests[name], names)
 	if errors.Is(err, ErrNotFound) {
 		return Template{}, fmt.Errorf("%w: %s\nbuild it with: agentbox template build", ErrNotFound, name)
 	}
@@ -107,7 +136,7 @@ func (s Store) ByDigest(digest string) (Template, error) {
 	if err != nil {
 		return Template{}, err
 	}
-	return s.load(digest, names)
+	return s.read(digest, names)
 }
 
 // List returns every template, the newest first.
@@ -122,7 +151,7 @@ func (s Store) List() ([]Template, error) {
 	}
 	templates := []Template{}
 	for _, entry := range entries {
-		found, err := s.load(entry.Name(), names)
+		found, err := s.read(entry.Name(), names)
 		if errors.Is(err, ErrNotFound) {
 			continue
 		}
@@ -137,6 +166,15 @@ func (s Store) List() ([]Template, error) {
 	return templates, nil
 }
 
+// lock is held by whoever changes the store. Readers need none.
+func (s Store) lock(ctx context.Context) (unlock func(), err error) {
+	return statefile.Lock(ctx, filepath.Join(s.Dir, "build.lock"), s.Waiting)
+}
+
+func (s Store) writeNames(names nameTable) error {
+	return statefile.Write(filepath.Join(s.Dir, namesFile), names)
+}
+
 func (s Store) names() (nameTable, error) {
 	names, err := statefile.Read[nameTable](filepath.Join(s.Dir, namesFile), formatVersion)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -148,7 +186,7 @@ func (s Store) names() (nameTable, error) {
 	return names, nil
 }
 
-func (s Store) load(digest string, names nameTable) (Template, error) {
+func (s Store) read(digest string, names nameTable) (Template, error) {
 	if !digestPattern.MatchString(digest) {
 		return Template{}, fmt.Errorf("%w: %q is not a digest", ErrNotFound, digest)
 	}
@@ -160,15 +198,8 @@ func (s Store) load(digest string, names nameTable) (Template, error) {
 	if err != nil {
 		return Template{}, err
 	}
-	found := Template{
-		Digest: digest, Dir: dir, Names: []string{}, Created: stored.Created, Size: stored.Size,
+	return Template{
+		Digest: digest, Dir: dir, Names: names.of(digest), Created: stored.Created, Size: stored.Size, Capacity: stored.Capacity,
 		Linux: stored.Linux, Claude: stored.Claude, Codex: stored.Codex, Modules: stored.Modules,
-	}
-	for name, target := range names.Digests {
-		if target == digest {
-			found.Names = append(found.Names, name)
-		}
-	}
-	slices.Sort(found.Names)
-	return found, nil
+	}, nil
 }

@@ -51,7 +51,7 @@ apt-get update --error-on=any
 eatmydata apt-get dist-upgrade --yes --no-install-recommends
 eatmydata apt-get install --yes --no-install-recommends \
 	linux-image-cloud-amd64 kmod e2fsprogs iproute2 procps sudo tzdata \
-	ca-certificates curl git git-lfs openssh-client \
+	ca-certificates curl git git-lfs openssh-client postgresql-client \
 	bash-completion jq less nano ncurses-term ripgrep tmux unzip vim-tiny xz-utils \
 	g++ gcc libc6-dev make nodejs npm python3 python3-pip python3-venv
 # The host supplies the running kernel, so an upgrade in a sandbox would gain nothing.
