@@ -46,6 +46,14 @@ type Config struct {
 	AptMirror    string           // empty for the bootstrap tool's own
 	FetchLimit   int64            // bytes per fetch from the guest
 	FetchTimeout time.Duration
+
+	BuilderNetwork []allowlist.Rule // what the throwaway template builder may reach
+	TemplateSetup  string           // absolute path of a script that extends the template, or empty
+	CACert         string           // absolute path, or empty; see ReadCACerts
+
+	// Where the model gateway sends requests. Neither ends in a slash.
+	AnthropicBaseURL string
+	OpenAIBaseURL    string
 }
 
 // Load reads the file at path, which may be missing. A variable that is not
@@ -69,7 +77,7 @@ func Load(path string, getenv func(string) string) (Config, error) {
 	}
 	for _, layer := range [][]setting{defaults, settings, overrides} {
 		for _, setting := range layer {
-			if err := setting.applyTo(&config); err != nil {
+			if err := setting.applyTo(&config, getenv("HOME")); err != nil {
 				return Config{}, err
 			}
 		}

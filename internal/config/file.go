@@ -28,13 +28,17 @@ var (
 func readFile(path string) ([]setting, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		// The defaults may allow more than the file that was meant.
+		if target, err := os.Readlink(path); err == nil {
+			return nil, fmt.Errorf("%s is a link to %s, which is missing; mend the link or delete it", path, target)
+		}
 		return nil, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the settings: %w", err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileSize+1))
+	text, err := io.ReadAll(io.LimitReader(asUTF8(file), maxFileSize+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read the settings: %w", err)
@@ -98,4 +102,9 @@ func findKey(name string) (key, error) {
 		return cmp.Compare(levenshtein.ComputeDistance(meant, a.name), levenshtein.ComputeDistance(meant, b.name))
 	})
 	return key{}, fmt.Errorf("unknown key %+q; the nearest known key is %s", name, nearest.name)
+}
+
+// asUTF8 decodes text that may start with a byte-order mark.
+func asUTF8(text io.Reader) io.Reader {
+	return transform.NewReader(text, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 }

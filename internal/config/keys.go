@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,8 @@ import (
 
 const (
 	networkKey      = "AGENTBOX_NETWORK"
+	caCertKey       = "AGENTBOX_CA_CERT"
+	setupKey        = "AGENTBOX_TEMPLATE_SETUP"
 	providerNetwork = "api.anthropic.com:443,claude.ai:443,platform.claude.com:443,api.openai.com:443,auth.openai.com:443,chatgpt.com:443"
 )
 
@@ -39,6 +42,11 @@ func keys() []key {
 		{"AGENTBOX_MEMORY", "", func(c *Config, v string) error { return setSize(&c.Memory, v, 512*units.MiB, units.TiB) }},
 		{"AGENTBOX_DISK", "64GiB", func(c *Config, v string) error { return setSize(&c.Disk, v, 8*units.GiB, units.TiB) }},
 		{networkKey, providerNetwork, func(c *Config, v string) error { return setRules(&c.Network, v) }},
+		{caCertKey, "", func(c *Config, v string) error { return setPath(&c.CACert, v) }},
+		{"AGENTBOX_ANTHROPIC_BASE_URL", "https://api.anthropic.com", func(c *Config, v string) error { return setBaseURL(&c.AnthropicBaseURL, v) }},
+		{"AGENTBOX_OPENAI_BASE_URL", "https://api.openai.com/v1", func(c *Config, v string) error { return setBaseURL(&c.OpenAIBaseURL, v) }},
+		{setupKey, "", func(c *Config, v string) error { return setPath(&c.TemplateSetup, v) }},
+		{"AGENTBOX_BUILDER_NETWORK", "", func(c *Config, v string) error { return setRules(&c.BuilderNetwork, v) }},
 		{"AGENTBOX_APT_MIRROR", "", func(c *Config, v string) error { return setURL(&c.AptMirror, v) }},
 		{"AGENTBOX_FETCH_LIMIT", "2GiB", func(c *Config, v string) error { return setSize(&c.FetchLimit, v, units.MiB, units.TiB) }},
 		{"AGENTBOX_FETCH_TIMEOUT", "10m", func(c *Config, v string) error { return setDuration(&c.FetchTimeout, v) }},
@@ -52,10 +60,13 @@ type setting struct {
 	origin string
 }
 
-func (s setting) applyTo(config *Config) error {
+func (s setting) applyTo(config *Config, home string) error {
 	// Emptying the network list must not bring the default hosts back.
 	if s.value == "" && s.key.name != networkKey {
 		return nil
+	}
+	if rest, found := strings.CutPrefix(s.value, "~/"); found && home != "" && (s.key.name == caCertKey || s.key.name == setupKey) {
+		s.value = filepath.Join(home, rest)
 	}
 	if err := s.key.set(config, s.value); err != nil {
 		return fmt.Errorf("%s: %s: %w", s.origin, s.key.name, err)
@@ -116,27 +127,51 @@ func setURL(field *string, value string) error {
 	return nil
 }
 
-func setRules(field *[]allowlist.Rule, value string) error {
-	*field = nil
-	if strings.EqualFold(value, "none") {
-		return nil
+func setBaseURL(field *string, value string) error {
+	if setURL(field, strings.TrimRight(value, "/")) != nil || strings.ContainsAny(value, "@?#") {
+		return errors.New("the value is not an http or https URL without a user or a query, such as https://models.example/v1")
 	}
+	return nil
+}
+
+// setPath refuses a relative path, which would name a file of whichever
+// repository the command is run in.
+func setPath(field *string, value string) error {
+	if !filepath.IsAbs(value) {
+		return fmt.Errorf("%.80q is not a full path; start it with / or ~/", value)
+	}
+	*field = filepath.Clean(value)
+	return nil
+}
+
+func setRules(field *[]allowlist.Rule, value string) (err error) {
+	*field, err = ParseRules(value)
+	return err
+}
+
+// ParseRules reads network rules separated by commas, or the word none.
+func ParseRules(list string) ([]allowlist.Rule, error) {
+	if strings.EqualFold(strings.TrimSpace(list), "none") {
+		return nil, nil
+	}
+	var rules []allowlist.Rule
 	seen := map[allowlist.Rule]bool{}
-	for text := range strings.SplitSeq(value, ",") {
+	for text := range strings.SplitSeq(list, ",") {
 		if strings.TrimSpace(text) == "" {
 			continue
 		}
 		rule, err := allowlist.Parse(text)
-		if err != nil {
-			return err
-		}
-		if allowlist.DropsPath(text) {
-			return fmt.Errorf("a rule opens a whole host, not a path; write %s if that is meant", rule)
-		}
-		if !seen[rule] {
+		switch {
+		case err != nil:
+			return nil, err
+		case allowlist.DropsPath(text):
+			return nil, fmt.Errorf("a rule opens a whole host, not a path; write %s if that is meant", rule)
+		case rule.String() == "none":
+			return nil, errors.New("none stands alone; remove it, or the other rules")
+		case !seen[rule]:
 			seen[rule] = true
-			*field = append(*field, rule)
+			rules = append(rules, rule)
 		}
 	}
-	return nil
+	return rules, nil
 }
