@@ -32,7 +32,12 @@ type Entry struct {
 }
 
 // Policy is one sandbox's allowlist, stored in Dir.
-type Policy struct{ Dir string }
+type Policy struct {
+	Dir string
+	// Withheld, unless nil, names hosts that no default entry opens for now. The
+	// entries stay stored, and apply again once it stops naming their hosts.
+	Withheld func() []allowlist.Rule
+}
 
 type policyRecord struct {
 	Version int     `json:"version"`
@@ -41,9 +46,20 @@ type policyRecord struct {
 
 func (p Policy) path() string { return filepath.Join(p.Dir, "allowlist.json") }
 
-// Entries returns the rules in the order they were added. If the list was never
-// created, the error matches fs.ErrNotExist.
+// Entries returns the rules in force, in the order they were added. If the list
+// was never created, the error matches fs.ErrNotExist.
 func (p Policy) Entries() ([]Entry, error) {
+	entries, err := p.stored()
+	if err != nil || p.Withheld == nil {
+		return entries, err
+	}
+	withheld := p.Withheld()
+	return slices.DeleteFunc(entries, func(e Entry) bool {
+		return e.Source == SourceDefault && slices.ContainsFunc(withheld, e.Rule.Overlaps)
+	}), nil
+}
+
+func (p Policy) stored() ([]Entry, error) {
 	record, err := statefile.Read[policyRecord](p.path(), policyVersion)
 	if err == nil && slices.ContainsFunc(record.Entries, func(e Entry) bool { return e.Rule == allowlist.Rule{} }) {
 		err = fmt.Errorf("%s is damaged: an entry has no rule", p.path())
@@ -89,7 +105,7 @@ func (p Policy) update(ctx context.Context, change func([]Entry) []Entry) error 
 		return err
 	}
 	defer unlock()
-	entries, err := p.Entries()
+	entries, err := p.stored()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

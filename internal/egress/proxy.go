@@ -15,6 +15,9 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"agentbox/allowlist"
+	"agentbox/internal/egress/httpconn"
 )
 
 const (
@@ -34,11 +37,12 @@ type Dialer interface {
 
 // Options configure a Proxy.
 type Options struct {
-	Dir      string            // holds the Policy and the log
-	Sandbox  string            // named in refusals
-	Resolver Resolver          // the system's if nil
-	Dialer   Dialer            // the system's if nil
-	Upstream *httpproxy.Config // read from HTTP_PROXY, HTTPS_PROXY and NO_PROXY if nil
+	Dir      string                  // holds the Policy and the log
+	Sandbox  string                  // named in refusals
+	Resolver Resolver                // the system's if nil
+	Dialer   Dialer                  // the system's if nil
+	Upstream *httpproxy.Config       // read from HTTP_PROXY, HTTPS_PROXY and NO_PROXY if nil
+	Withheld func() []allowlist.Rule // as in Policy
 }
 
 // Proxy serves one sandbox. Its methods may be called concurrently.
@@ -62,7 +66,7 @@ type Proxy struct {
 func New(options Options) *Proxy {
 	return &Proxy{
 		sandbox:       options.Sandbox,
-		policy:        Policy{Dir: options.Dir},
+		policy:        Policy{Dir: options.Dir, Withheld: options.Withheld},
 		log:           newConnectionLog(options.Dir),
 		resolver:      cmp.Or[Resolver](options.Resolver, net.DefaultResolver),
 		dialer:        cmp.Or[Dialer](options.Dialer, &net.Dialer{}),
@@ -107,10 +111,7 @@ func (p *Proxy) serve(ctx context.Context, conn net.Conn, admitted func(context.
 		return
 	}
 	defer p.release(s)
-	context.AfterFunc(ctx, func() {
-		_ = conn.SetDeadline(time.Unix(1, 0)) // Close alone may wait on a guest that has stopped reading.
-		_ = conn.Close()
-	})
+	context.AfterFunc(ctx, func() { httpconn.Cut(conn) })
 	admitted(ctx, s)
 }
 

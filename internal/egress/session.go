@@ -2,21 +2,15 @@ package egress
 
 import (
 	"context"
-	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"agentbox/allowlist"
+	"agentbox/internal/egress/httpconn"
 )
 
-const (
-	maxRequestHeader  = 32 << 10
-	maxResponseHeader = 64 << 10
-	idleTimeout       = 2 * time.Minute
-)
+const maxResponseHeader = 64 << 10
 
 // session is one connection from the guest. It has one route at a time.
 type session struct {
@@ -53,61 +47,12 @@ func (s *session) open(ctx context.Context, scheme, hostPort string) (*route, er
 // session's, which unlike the request's outlives a half-close.
 type handler func(context.Context, http.ResponseWriter, *http.Request) error
 
-// serveHTTP runs net/http's server on conn alone, until it is done with conn.
+// serveHTTP answers the requests on conn, until it is done with conn.
 func (s *session) serveHTTP(ctx context.Context, conn net.Conn, handle handler) {
-	listener := &singleListener{conn: conn, done: make(chan struct{})}
-	var hijacked bool // Hijack reports the state from the handler's goroutine.
-	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			defer func() {
-				if hijacked {
-					_ = listener.Close()
-				}
-			}()
-			if err := handle(ctx, w, request); err != nil {
-				s.proxy.refuse(w, err)
-			}
-		}),
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			switch state {
-			case http.StateHijacked:
-				hijacked = true
-			case http.StateClosed:
-				_ = listener.Close()
-			default:
-			}
-		},
-		BaseContext:                  func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout:            s.proxy.headerTimeout,
-		IdleTimeout:                  idleTimeout,
-		MaxHeaderBytes:               maxRequestHeader,
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
-	}
-	_ = server.Serve(listener)
+	httpconn.Serve(ctx, conn, s.proxy.headerTimeout, func(w http.ResponseWriter, request *http.Request) {
+		if err := handle(ctx, w, request); err != nil {
+			s.proxy.refuse(w, err)
+		}
+	})
 	s.dropTransport()
 }
-
-// singleListener yields one connection, then blocks until it is closed.
-type singleListener struct {
-	conn     net.Conn
-	accepted bool
-	done     chan struct{}
-	closing  sync.Once
-}
-
-func (l *singleListener) Accept() (net.Conn, error) {
-	if !l.accepted {
-		l.accepted = true
-		return l.conn, nil
-	}
-	<-l.done
-	return nil, net.ErrClosed
-}
-
-func (l *singleListener) Close() error {
-	l.closing.Do(func() { close(l.done) })
-	return nil
-}
-
-func (l *singleListener) Addr() net.Addr { return l.conn.LocalAddr() }
