@@ -1,0 +1,57 @@
+package guesttool
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"agentbox/internal/git"
+)
+
+// changes is how a work tree differs from its HEAD. Paths are relative to it.
+type changes struct {
+	files []string
+	// unreadable are the folders among files that Git could not look into.
+	unreadable []string
+	// repositories are untracked, and Git does not look into them either.
+	repositories []string
+}
+
+func readChanges(ctx context.Context, tree git.Repo) (changes, error) {
+	var stdout, stderr strings.Builder
+	cmd := tree.Command(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return changes{}, fmt.Errorf("git status: %s: %w", strings.TrimSpace(stderr.String()), err)
+	}
+	var found changes
+	for record := range strings.SplitSeq(stdout.String(), "\x00") {
+		switch path := record[min(len("XY "), len(record)):]; {
+		case strings.HasSuffix(path, "/"):
+			found.repositories = append(found.repositories, path)
+		case path != "":
+			found.files = append(found.files, path)
+		}
+	}
+	// Git only warns of these, and would call the tree clean.
+	for _, match := range regexp.MustCompile(`could not open directory '(.*)': Permission denied`).FindAllStringSubmatch(stderr.String(), -1) {
+		found.unreadable = append(found.unreadable, match[1])
+	}
+	found.files = slices.Compact(slices.Sorted(slices.Values(slices.Concat(found.files, found.unreadable))))
+	return found, nil
+}
+
+// submodules lists those that are checked out.
+func submodules(ctx context.Context, tree git.Repo) ([]string, error) {
+	entries, err := tree.Records(ctx, "ls-files", "--stage", "-z")
+	var paths []string
+	for _, entry := range entries {
+		if _, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") && exists(filepath.Join(tree.Dir, path, ".git")) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}

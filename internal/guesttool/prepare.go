@@ -1,0 +1,45 @@
+package guesttool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"agentbox/gitlayout"
+	"agentbox/internal/git"
+	"agentbox/internal/guestconf"
+)
+
+const (
+	standInName  = "agentbox"
+	standInEmail = "agent@agentbox.invalid"
+)
+
+func (t Tool) prepare(ctx context.Context, settings guestconf.Settings) error {
+	return errors.Join(
+		gitlayout.Assert(ctx, settings.Workspace, settings.HostURL),
+		setIdentity(ctx, settings),
+		t.setUpAgents(ctx, settings, settings.Workspace, claude(), codex()),
+	)
+}
+
+// setIdentity gives Git the user's name and email. Where the host has none, a
+// stand-in lets the agent commit, unless one was chosen inside the sandbox.
+func setIdentity(ctx context.Context, settings guestconf.Settings) error {
+	anywhere := git.Repo{Dir: "/"}
+	for _, field := range []struct{ key, value, standIn string }{
+		{"user.name", settings.UserName, standInName},
+		{"user.email", settings.UserEmail, standInEmail},
+	} {
+		if field.value == "" {
+			if anywhere.Do(ctx, "config", "--get", field.key) == nil {
+				continue
+			}
+			field.value = field.standIn
+		}
+		if err := anywhere.Do(ctx, "config", "--global", "--replace-all", "--", field.key, field.value); err != nil {
+			return fmt.Errorf("set Git's %s: %w", field.key, err)
+		}
+	}
+	return nil
+}
