@@ -37,3 +37,9 @@ func (d Dirs) Templates() string { return filepath.Join(d.Data, "templates") }
 
 // Machines holds a folder for each sandbox of the built-in backend.
 func (d Dirs) Machines() string { return filepath.Join(d.Data, "machines") }
+
+// Logins holds the agents' credentials.
+func (d Dirs) Logins() string { return filepath.Join(d.Data, "logins") }
+
+// Exports is where templates are exported to by default.
+func (d Dirs) Exports() string { return filepath.Join(d.Data, "exports") }

@@ -10,9 +10,14 @@ type Driver interface {
 	Capabilities() Capabilities
 	// Checks reports every prerequisite of the backend.
 	Checks(ctx context.Context) []Check
+	// Admit refuses a session in a running machine whose boundary is open.
+	Admit(ctx context.Context, name string) error
+	// ApplyLogins brings a machine in line with the logins stored for its project.
+	ApplyLogins(ctx context.Context, name string) error
 	Machines
 	Executor
 	Network
+	Ports
 	Templates
 }
 
@@ -28,4 +33,6 @@ type Capabilities struct {
 	HostURL string
 	// HostAlias is the name by which the guest reaches an allowed localhost port.
 	HostAlias string
+	// Gateway is where the guest finds the host's model gateway, if there is one.
+	Gateway string
 }

@@ -54,8 +54,13 @@ const (
 type Machine struct {
 	Name  string
 	State State
+	// Project is the host folder that it was made for, and Workspace its clone.
+	// They and TemplateDigest are empty if the backend cannot tell.
+	Project, Workspace, TemplateDigest string
 	// Emulated says that it runs without hardware virtualisation.
 	Emulated bool
 	// KVMFailure says why it is emulated on a host that seemed to have KVM.
 	KVMFailure string
+	// Warning says what does not work although the machine runs.
+	Warning string
 }

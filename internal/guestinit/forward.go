@@ -35,11 +35,12 @@ func newForwarder(session *link.Session) *forwarder {
 }
 
 func (f *forwarder) start(ctx context.Context) error {
-	if _, err := f.listen(ctx, link.ProxyAddress, link.Request{Kind: link.Proxy}); err != nil {
-		return err
+	for address, kind := range map[string]link.Kind{link.ProxyAddress: link.Proxy, link.GatewayAddress: link.Gateway, link.GitAddress: link.Git} {
+		if _, err := f.listen(ctx, address, link.Request{Kind: kind}); err != nil {
+			return err
+		}
 	}
-	_, err := f.listen(ctx, link.GitAddress, link.Request{Kind: link.Git})
-	return err
+	return nil
 }
 
 func (f *forwarder) setHostPorts(ctx context.Context, ports []uint16) error {

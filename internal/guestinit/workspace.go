@@ -13,6 +13,9 @@ import (
 // prepareWorkspace makes the clone's folder on the first boot. On later ones it
 // clears the locks of Git commands that an unclean stop cut short.
 func prepareWorkspace(workspace string) error {
+	if workspace == "" { // a template's builder
+		return nil
+	}
 	gitDir := filepath.Join(workspace, ".git")
 	if _, err := os.Lstat(gitDir); err == nil {
 		warn(removeStaleLocks(gitDir))

@@ -7,10 +7,11 @@ const PortName = "agentbox.link"
 
 // Where the guest finds the host's services.
 const (
-	ProxyAddress = "127.0.0.1:3128"
-	GitAddress   = "127.0.0.1:9418"
-	HostURL      = "git://" + GitAddress + "/host"
-	HostAlias    = "host.agentbox.internal"
+	ProxyAddress   = "127.0.0.1:3128"
+	GatewayAddress = "127.0.0.1:3129"
+	GitAddress     = "127.0.0.1:9418"
+	HostURL        = "git://" + GitAddress + "/host"
+	HostAlias      = "host.agentbox.internal"
 )
 
 // MaxMessage bounds a Request or a Reply.
@@ -34,6 +35,7 @@ const (
 const (
 	Proxy    Kind = "proxy"
 	Git      Kind = "git"
+	Gateway  Kind = "gateway"
 	HostPort Kind = "host-port"
 )
 

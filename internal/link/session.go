@@ -73,6 +73,12 @@ func (s *Session) Accept() (*Conn, error) {
 // Done is closed when the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.mux.CloseChan() }
 
+// Err says why the session ended. Call it once Done is closed.
+func (s *Session) Err() error {
+	_, err := s.mux.OpenStream(context.Background())
+	return err
+}
+
 // Close ends every stream and the connection beneath.
 func (s *Session) Close() error { return s.mux.Close() }
 

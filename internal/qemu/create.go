@@ -22,14 +22,7 @@ func (d Driver) Create(ctx context.Context, spec driver.Spec) (driver.Machine, e
 	if err := checkWorkspace(spec.Project); err != nil {
 		return driver.Machine{}, err
 	}
-	if err := d.makeFolder(ctx, spec); err != nil {
-		// A missing prerequisite is the likely cause, and has a fix to name.
-		if missing := prereq.Require(runtimeChecks(ctx)); missing != nil && ctx.Err() == nil {
-			err = missing
-		}
-		return driver.Machine{}, err
-	}
-	machine, err := d.Start(ctx, spec.Name)
+	machine, err := d.createBlank(ctx, spec)
 	if err != nil {
 		return driver.Machine{}, err
 	}
@@ -41,6 +34,18 @@ func (d Driver) Create(ctx context.Context, spec driver.Spec) (driver.Machine, e
 		return driver.Machine{}, fmt.Errorf("clone the project: %w", err)
 	}
 	return machine, d.client(spec.Name).Settle(ctx)
+}
+
+// createBlank leaves a running machine that holds no clone yet.
+func (d Driver) createBlank(ctx context.Context, spec driver.Spec) (driver.Machine, error) {
+	if err := d.makeFolder(ctx, spec); err != nil {
+		// A missing prerequisite is the likely cause, and has a fix to name.
+		if missing := prereq.Require(runtimeChecks(ctx)); missing != nil && ctx.Err() == nil {
+			err = missing
+		}
+		return driver.Machine{}, err
+	}
+	return d.Start(ctx, spec.Name)
 }
 
 // checkWorkspace refuses a path at which the guest's disk could not hold the clone.
@@ -57,6 +62,13 @@ func checkWorkspace(path string) error {
 }
 
 func (d Driver) makeFolder(ctx context.Context, spec driver.Spec) error {
+	base, err := d.store().ByDigest(spec.Template.Digest)
+	if err != nil {
+		return err
+	}
+	if spec.Disk < base.Capacity {
+		return fmt.Errorf("AGENTBOX_DISK is smaller than the template's own disk\nSet it to at least %dM", base.Capacity>>20)
+	}
 	machine := d.folder(spec.Name)
 	if err := os.MkdirAll(d.Dirs.Machines(), 0o700); err != nil {
 		return err
@@ -64,7 +76,7 @@ func (d Driver) makeFolder(ctx context.Context, spec driver.Spec) error {
 	if err := os.Mkdir(string(machine), 0o700); err != nil {
 		return err
 	}
-	err := machine.Write(folder.Record{
+	err = machine.Write(folder.Record{
 		Project: spec.Project, Workspace: spec.Project, Template: spec.Template.Digest, CPUs: spec.CPUs, Memory: spec.Memory,
 	})
 	if err != nil {

@@ -30,7 +30,7 @@ func (Driver) Name() string { return string(config.BackendQEMU) }
 
 // Capabilities implements driver.Driver.
 func (Driver) Capabilities() driver.Capabilities {
-	return driver.Capabilities{HostURL: link.HostURL, HostAlias: link.HostAlias}
+	return driver.Capabilities{HostURL: link.HostURL, HostAlias: link.HostAlias, Gateway: link.GatewayAddress}
 }
 
 // Checks implements driver.Driver.
@@ -58,6 +58,9 @@ func runtimeChecks(ctx context.Context) []driver.Check {
 	}
 	return checks
 }
+
+// Admit implements driver.Driver. No setting of the host opens this backend's boundary.
+func (Driver) Admit(context.Context, string) error { return nil }
 
 func (d Driver) folder(name string) folder.Folder {
 	return folder.Folder(filepath.Join(d.Dirs.Machines(), name))

@@ -26,6 +26,13 @@ func (d Driver) client(name string) supervisor.Client {
 	return supervisor.Client{Folder: d.folder(name)}
 }
 
+func (d Driver) supervisorOptions(name string) supervisor.Options {
+	return supervisor.Options{
+		Folder: d.folder(name), Templates: d.Dirs.Templates(), GuestBinary: d.GuestBinary, Accel: d.Config.Accel,
+		Logins: d.Dirs.Logins(), AnthropicBaseURL: d.Config.AnthropicBaseURL, OpenAIBaseURL: d.Config.OpenAIBaseURL,
+	}
+}
+
 // Start implements driver.Machines.
 func (d Driver) Start(ctx context.Context, name string) (driver.Machine, error) {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
@@ -47,8 +54,7 @@ func (d Driver) Start(ctx context.Context, name string) (driver.Machine, error) 
 		}
 		if !supervised {
 			launched = true
-			options := supervisor.Options{Folder: machine, Templates: d.Dirs.Templates(), GuestBinary: d.GuestBinary, Accel: d.Config.Accel}
-			if err := supervisor.Launch(ctx, d.Self, options); err != nil {
+			if err := supervisor.Launch(ctx, d.Self, d.supervisorOptions(name)); err != nil {
 				return false, err
 			}
 		}
@@ -62,7 +68,7 @@ func (d Driver) Start(ctx context.Context, name string) (driver.Machine, error) 
 }
 
 func running(name string, status supervisor.Status) driver.Machine {
-	machine := driver.Machine{Name: name, State: driver.Running, Emulated: status.Emulated, KVMFailure: status.KVMFailure}
+	machine := driver.Machine{Name: name, State: driver.Running, Emulated: status.Emulated, KVMFailure: status.KVMFailure, Warning: status.Warning}
 	if status.Booting {
 		machine.State = driver.Starting
 	}
@@ -105,6 +111,15 @@ func (d Driver) exists(name string) (bool, error) {
 
 // Inspect implements driver.Machines.
 func (d Driver) Inspect(ctx context.Context, name string) (driver.Machine, error) {
+	machine, err := d.probe(ctx, name)
+	// A machine whose record is damaged must still be listed, stopped and removed.
+	if record, unreadable := d.folder(name).Read(); unreadable == nil {
+		machine.Project, machine.Workspace, machine.TemplateDigest = record.Project, record.Workspace, record.Template
+	}
+	return machine, err
+}
+
+func (d Driver) probe(ctx context.Context, name string) (driver.Machine, error) {
 	if exists, err := d.exists(name); !exists {
 		return driver.Machine{Name: name, State: driver.Absent}, err
 	}

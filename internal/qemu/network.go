@@ -11,8 +11,12 @@ import (
 )
 
 func (d Driver) policy(name string) egress.Policy {
-	return egress.Policy{Dir: d.folder(name).Network()}
+	return egress.Policy{Dir: d.folder(name).Network(), Withheld: d.supervisorOptions(name).Withheld}
 }
+
+// ApplyLogins implements driver.Driver. The gateway reads the logins for each
+// request, so only the connections that a login has just closed off are left to cut.
+func (d Driver) ApplyLogins(ctx context.Context, name string) error { return d.reload(ctx, name) }
 
 // Rules implements driver.Network.
 func (d Driver) Rules(_ context.Context, name string) ([]driver.Rule, error) {

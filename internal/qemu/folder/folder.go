@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"agentbox/internal/driver"
 	"agentbox/internal/statefile"
 )
 
@@ -18,12 +19,13 @@ type Folder string
 
 // Record is what a machine was made with.
 type Record struct {
-	Version   int    `json:"version"`
-	Project   string `json:"project"`   // the host repository that the guest may read
-	Workspace string `json:"workspace"` // the clone, in the guest
-	Template  string `json:"template"`  // a digest
-	CPUs      int    `json:"cpus"`
-	Memory    int64  `json:"memory"`
+	Version   int           `json:"version"`
+	Project   string        `json:"project"`   // the host repository that the guest may read; a builder has none
+	Workspace string        `json:"workspace"` // the clone, in the guest
+	Template  string        `json:"template"`  // a digest
+	CPUs      int           `json:"cpus"`
+	Memory    int64         `json:"memory"`
+	Ports     []driver.Port `json:"ports"`
 }
 
 // Name is the machine's name.

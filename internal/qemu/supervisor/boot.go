@@ -108,7 +108,7 @@ func bootToInit(ctx context.Context, hardware vm.Config) (*guest, error) {
 	if err != nil {
 		return nil, stepFailed("start QEMU", err)
 	}
-	session, err := link.Host(machine.Link, link.MaxGuestStreams)
+	session, err := link.Host(&meteredLink{Conn: machine.Link, limit: heapLimit}, link.MaxGuestStreams)
 	if err != nil {
 		machine.Kill()
 		return nil, err

@@ -49,6 +49,9 @@ func (c Client) Settle(ctx context.Context) error { return c.do(ctx, command{Ope
 // Reload makes the supervisor act on changed rules.
 func (c Client) Reload(ctx context.Context) error { return c.do(ctx, command{Operation: opReload}) }
 
+// Publish makes the supervisor listen on the recorded ports.
+func (c Client) Publish(ctx context.Context) error { return c.do(ctx, command{Operation: opPublish}) }
+
 func (c Client) do(ctx context.Context, asked command) error {
 	conn, status, err := c.send(ctx, asked)
 	if err != nil {

@@ -19,10 +19,11 @@ type operation string
 // Status and exec keep their form in every protocol, so that any release can
 // fetch from a running sandbox. Stopping is a signal for the same reason.
 const (
-	opStatus operation = "status"
-	opExec   operation = "exec"
-	opSettle operation = "settle"
-	opReload operation = "reload"
+	opStatus  operation = "status"
+	opExec    operation = "exec"
+	opSettle  operation = "settle"
+	opReload  operation = "reload"
+	opPublish operation = "publish"
 )
 
 type command struct {
@@ -36,6 +37,7 @@ type Status struct {
 	Emulated bool `json:"emulated,omitempty"`
 	// KVMFailure says why a host that seemed to have KVM is emulating.
 	KVMFailure string `json:"kvm_failure,omitempty"`
+	Warning    string `json:"warning,omitempty"`
 	Error      string `json:"error,omitempty"`
 }
 
@@ -63,7 +65,7 @@ func (s *supervisor) serveCommand(ctx context.Context, conn *link.Conn) {
 	status := Status{Protocol: version.Protocol, Booting: g == nil}
 	var stream *link.Conn
 	if g != nil {
-		status.Emulated, status.KVMFailure = g.emulated, g.kvmFailure
+		status.Emulated, status.KVMFailure, status.Warning = g.emulated, g.kvmFailure, s.ports.warning()
 		if stream, err = s.perform(ctx, g, asked); err != nil {
 			status.Error = err.Error()
 		}
@@ -92,6 +94,8 @@ func (s *supervisor) perform(ctx context.Context, g *guest, asked command) (*lin
 		return nil, err
 	case opReload:
 		return nil, s.reload(ctx, g)
+	case opPublish:
+		return nil, s.publish(ctx, g)
 	}
 	return nil, fmt.Errorf("the running sandbox does not know the command %q\nRestart it with: agentbox stop && agentbox start", asked.Operation)
 }

@@ -6,6 +6,7 @@ import (
 
 	"agentbox/gitlayout"
 	"agentbox/internal/egress"
+	"agentbox/internal/gateway"
 	"agentbox/internal/link"
 	"agentbox/internal/qemu/folder"
 )
@@ -15,8 +16,9 @@ const gitServers = 4
 
 // services is all that a guest can ask of the host.
 type services struct {
-	folder folder.Folder
-	proxy  *egress.Proxy
+	folder  folder.Folder
+	proxy   *egress.Proxy
+	gateway *gateway.Gateway
 }
 
 func (s services) serve(ctx context.Context, session *link.Session) {
@@ -48,13 +50,15 @@ func (s services) handle(ctx context.Context, conn *link.Conn, gitSlots chan str
 	switch request.Kind {
 	case link.Proxy:
 		s.proxy.ServeConn(ctx, conn)
+	case link.Gateway:
+		s.gateway.ServeConn(ctx, conn)
 	case link.HostPort:
 		s.proxy.ServeHostPort(ctx, conn, request.Port)
 	case link.Git:
 		gitSlots <- struct{}{}
 		defer func() { <-gitSlots }()
 		// The record is read anew because the project may have moved.
-		if record, err := s.folder.Read(); err == nil {
+		if record, err := s.folder.Read(); err == nil && record.Project != "" {
 			_ = gitlayout.ServeReadOnly(ctx, record.Project, conn) // the guest is told
 		}
 	}

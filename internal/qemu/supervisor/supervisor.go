@@ -10,10 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"agentbox/internal/config"
 	"agentbox/internal/egress"
+	"agentbox/internal/gateway"
 	"agentbox/internal/link"
-	"agentbox/internal/qemu/folder"
 )
 
 const (
@@ -22,17 +21,10 @@ const (
 	tickInterval  = 5 * time.Second
 )
 
-// Options is what a supervisor is started with.
-type Options struct {
-	Folder      folder.Folder `json:"folder"`
-	Templates   string        `json:"templates"`
-	GuestBinary string        `json:"guest_binary"`
-	Accel       config.Accel  `json:"accel"`
-}
-
 type supervisor struct {
 	Options
 	proxy *egress.Proxy
+	ports publisher
 	// guest is nil until the boot is over.
 	guest atomic.Pointer[guest]
 }
@@ -44,8 +36,14 @@ func run(ctx context.Context, options Options, booted func()) error {
 		return err
 	}
 	defer claim.Close()
-	s := &supervisor{Options: options, proxy: egress.New(egress.Options{Dir: options.Folder.Network(), Sandbox: options.Folder.Name()})}
+	s := &supervisor{Options: options, proxy: egress.New(egress.Options{Dir: options.Folder.Network(), Sandbox: options.Folder.Name(), Withheld: options.Withheld})}
 	defer s.proxy.Close()
+	defer s.ports.close()
+	models, err := gateway.New(gateway.Options{Find: options.findLogin, AnthropicBaseURL: options.AnthropicBaseURL, OpenAIBaseURL: options.OpenAIBaseURL})
+	if err != nil {
+		return err
+	}
+	defer models.Close()
 	listener, err := options.Folder.Listen()
 	if err != nil {
 		return fmt.Errorf("open the control socket: %w", err)
@@ -64,7 +62,8 @@ func run(ctx context.Context, options Options, booted func()) error {
 		return err
 	}
 	defer g.kill()
-	go services{folder: options.Folder, proxy: s.proxy}.serve(serving, g.session)
+	go services{folder: options.Folder, proxy: s.proxy, gateway: models}.serve(serving, g.session)
+	_ = s.publish(serving, g) // A port that is taken becomes the status's warning.
 	s.guest.Store(g)
 	// A port that is taken in the guest is reported when it is next allowed.
 	_ = s.reload(ctx, g)
@@ -80,7 +79,7 @@ func (s *supervisor) watch(ctx context.Context, g *guest) error {
 		case <-g.vm.Done():
 			return errors.New("the VM ended by itself")
 		case <-g.session.Done():
-			return errors.New("the link to the guest ended")
+			return fmt.Errorf("the link to the guest ended: %w", g.session.Err())
 		case <-ctx.Done():
 			return g.shutDown(context.WithoutCancel(ctx))
 		case <-ticker.C:

@@ -21,6 +21,7 @@ const (
 	jailedInitramfs = "/vm/initramfs"
 	jailedBase      = "/vm/base.img"
 	jailedDisk      = "/vm/disk.qcow2"
+	jailedCopy      = "/vm/copy.img"
 )
 
 // jailed prepares a program to run with no network, no capability, no variable
@@ -83,4 +84,10 @@ func CreateDisk(ctx context.Context, path string, size int64) error {
 	const mebibyte = 1 << 20
 	return runJailed(ctx, []string{"--bind", path, jailedDisk}, "qemu-img",
 		"create", "-q", "-f", "qcow2", "-u", "-F", "raw", "-b", jailedBase, jailedDisk, strconv.FormatInt(size/mebibyte, 10)+"M")
+}
+
+// FlattenDisk fills the existing file at path with a raw image of a stopped machine's disk.
+func FlattenDisk(ctx context.Context, disk, base, path string) error {
+	mounts := []string{"--ro-bind", disk, jailedDisk, "--ro-bind", base, jailedBase, "--bind", path, jailedCopy}
+	return runJailed(ctx, mounts, "qemu-img", "convert", "-f", "qcow2", "-O", "raw", jailedDisk, jailedCopy)
 }
