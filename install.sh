@@ -9,6 +9,7 @@ source_dir=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 usage() {
 	cat <<'END'
 Usage: ./install.sh [--prefix DIR] [--yes] [--build-template] [--create PATH]
+                    [--builder-network RULES]
 
 Installs missing system packages, builds agentbox and installs it.
 
@@ -16,6 +17,8 @@ Installs missing system packages, builds agentbox and installs it.
   --yes             install missing system packages without asking
   --build-template  then build the template that sandboxes start from
   --create PATH     then create a sandbox for the Git project at PATH
+  --builder-network RULES
+                    what the template's builder may reach, separated by commas
   --help            show this text
 END
 }
@@ -25,10 +28,10 @@ wrong_usage() {
 	exit 2
 }
 
-prefix=$HOME/.local agreed=false build_template=false project=
+prefix=$HOME/.local agreed=false build_template=false project='' builder_network=''
 while (($#)); do
 	case $1 in
-	--prefix=* | --create=*)
+	--prefix=* | --create=* | --builder-network=*)
 		set -- "${1%%=*}" "${1#*=}" "${@:2}"
 		continue
 		;;
@@ -39,6 +42,11 @@ while (($#)); do
 		if [[ $1 == --prefix ]]; then prefix=$folder; else project=$folder; fi
 		shift
 		;;
+	--builder-network)
+		[[ ${2:-} && $2 != -* ]] || wrong_usage "$1 needs a list of hosts"
+		builder_network=$2
+		shift
+		;;
 	--yes | -y) agreed=true ;;
 	--build-template) build_template=true ;;
 	--help | -h) usage && exit ;;
@@ -47,6 +55,10 @@ while (($#)); do
 	shift
 done
 [[ -z $project || -d $project ]] || wrong_usage "--create: $project is not a folder"
+if [[ $builder_network ]]; then
+	$build_template || [[ $project ]] || wrong_usage "--builder-network needs --build-template or --create"
+	export AGENTBOX_BUILDER_NETWORK=$builder_network
+fi
 bin=${prefix%/}/bin
 
 [[ $(uname -sm) == "Linux x86_64" ]] || die "agentbox runs on x86-64 Linux, and this is $(uname -sm)"

@@ -71,7 +71,7 @@ func (s Script) Run(ctx context.Context, guest driver.Guest, progress io.Writer)
 	}
 	if status != 0 {
 		return fmt.Errorf("the setup script %s ended with status %d, and no template was saved\n"+
-			"if a download was refused, allow its host with: agentbox template build --network HOST", s.path, status)
+			"if a download was refused, add its host to AGENTBOX_BUILDER_NETWORK", s.path, status)
 	}
 	return nil
 }
