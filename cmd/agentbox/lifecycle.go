@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+
+	"agentbox/internal/safetext"
+	"agentbox/internal/sandbox"
+)
+
+func (a *app) startCommand() *cobra.Command {
+	var allowSecrets bool
+	command := a.onSandbox("start", "Start the VM without attaching", func(ctx context.Context, s sandbox.Sandbox) error {
+		if err := s.Regate(ctx, allowSecrets); err != nil {
+			return err
+		}
+		if err := s.Start(ctx); err != nil {
+			return err
+		}
+		return a.printf("%s is running.", s.Name)
+	})
+	allowSecretsFlag(command, &allowSecrets)
+	return command
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return a.onSandbox("stop", "Fetch, then shut the VM down and keep its disk", func(ctx context.Context, s sandbox.Sandbox) error {
+		wasUp, err := s.Stop(ctx)
+		if err != nil {
+			return err
+		}
+		if !wasUp {
+			return a.printf("%s is already stopped.", s.Name)
+		}
+		return a.printf("Stopped %s.", s.Name)
+	})
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	var force, yes bool
+	command := a.onSandbox("remove", "Delete the VM, unless it holds work that the host lacks", func(ctx context.Context, s sandbox.Sandbox) error {
+		kept, err := s.Remove(ctx, sandbox.RemoveOptions{Force: force, Confirm: func(question string) error {
+			return a.confirm(ctx, yes, question)
+		}})
+		if err := errors.Join(err, a.printRescue(kept)); err != nil {
+			return err
+		}
+		return a.printf("Removed %s.", s.Name)
+	})
+	command.Flags().BoolVar(&force, "force", false, "remove it despite such work, which is first saved under refs/agentbox/rescue/")
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return command
+}
+
+// confirm returns nil only if the user agrees, now or by --yes.
+func (a *app) confirm(ctx context.Context, yes bool, question string) error {
+	if yes {
+		return nil
+	}
+	if !a.canAsk() {
+		return errors.New("nothing was deleted: there is no terminal to confirm at\nConfirm with --yes")
+	}
+	agreed, err := a.ask(ctx, question)
+	if err == nil && !agreed {
+		return errors.New("nothing was deleted")
+	}
+	return err
+}
+
+func (a *app) printRescue(kept sandbox.Rescue) error {
+	if kept.Failure != nil {
+		a.notef("warning: work that was only in the VM could not all be saved: %s", safetext.Block(kept.Failure.Error()))
+	}
+	if len(kept.Refs) == 0 {
+		return nil
+	}
+	rows := [][]string{{"Saved in this repository:"}}
+	for _, ref := range kept.Refs {
+		rows = append(rows, []string{"  " + ref})
+	}
+	return a.table(append(rows,
+		[]string{"No one has reviewed these. Read one with git log -p, and take it back with:"},
+		[]string{"  " + shellquote.Join("git", "branch", "rescued", kept.Refs[0])}))
+}

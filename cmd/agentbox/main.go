@@ -1,0 +1,67 @@
+// Command agentbox gives each Git project a microVM for coding agents.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"agentbox/internal/safetext"
+)
+
+// The exit statuses, besides 0 and a guest program's own.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+// exitStatus ends the program with a status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usageError is a command line that cannot be right.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// The first signal starts the clean-up, and a second one ends it.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{streams: streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}}
+	parsed := false
+	root := a.rootCommand()
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		parsed = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if ctx.Err() != nil {
+		a.notef("agentbox: interrupted")
+		return exitInterrupted
+	}
+	a.notef("agentbox: %s", safetext.Block(err.Error()))
+	if _, misused := errors.AsType[usageError](err); misused || !parsed {
+		a.notef("See: %s --help", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}

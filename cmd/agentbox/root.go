@@ -1,0 +1,69 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"agentbox/internal/version"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "agentbox",
+		Short: "Give each Git project a microVM in which a coding agent works unattended",
+		Long: `agentbox gives each Git project a microVM in which Claude Code or Codex works
+unattended: a private clone, no origin, and a network that denies by default.
+
+  agentbox create     make the VM and open a shell in it
+  claude-agent        in the VM: let the agent edit and commit
+  agentbox diff       on the host: review its commits
+  agentbox merge      take them
+
+[path] is the project, by default the one around the current folder.`,
+		Version:       version.Release,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("agentbox {{.Version}}\n")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Sandbox", []*cobra.Command{
+			a.createCommand(), a.openCommand(), a.shellCommand(), a.execCommand(), a.startCommand(), a.stopCommand(),
+			a.statusCommand(), a.removeCommand(),
+		}},
+		{"Commits", []*cobra.Command{a.diffCommand(), a.mergeCommand(), a.fetchCommand(), a.syncCommand()}},
+		{"Boundary", []*cobra.Command{
+			a.allowCommand(), a.denyCommand(), a.allowlistCommand(), a.policyCommand(), a.blockedCommand(),
+			a.portCommand(), a.loginCommand(), a.logoutCommand(),
+		}},
+		{"Upkeep", []*cobra.Command{
+			a.initCommand(), a.updateCommand(), a.forgetCommand(), a.templateCommand(), a.doctorCommand(), a.versionCommand(),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(superviseCommand(), a.uploadPackCommand())
+	return root
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return a.printf("agentbox %s", version.Release) },
+	}
+}
+
+// family is a command that only groups others.
+func family(use, short string, members ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	command.AddCommand(members...)
+	return command
+}

@@ -1,0 +1,81 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"agentbox/internal/project"
+	"agentbox/internal/safetext"
+	"agentbox/internal/secrets"
+	"agentbox/internal/statefile"
+)
+
+const overridesVersion = 1
+
+// overrides are the secret-looking files that the user has let a guest read.
+type overrides struct {
+	Version int      `json:"version"`
+	Project string   `json:"project"`
+	Paths   []string `json:"paths"`
+}
+
+// Regate runs the secret gate again if the guest reads the live project
+// folder, where a secret can appear at any time.
+func (s Sandbox) Regate(ctx context.Context, allowSecrets bool) error {
+	if !s.Driver.Capabilities().LiveMount {
+		return nil
+	}
+	return s.gate(ctx, allowSecrets)
+}
+
+func (s Sandbox) gate(ctx context.Context, allowSecrets bool) error {
+	report, err := secrets.Scan(ctx, s.repo(), secrets.Options{LiveMount: s.Driver.Capabilities().LiveMount, SkipHistory: s.Ready})
+	if err != nil {
+		return fmt.Errorf("look for secrets: %w", err)
+	}
+	path := filepath.Join(s.manager.stateDir(s.Name), "allowed-secrets.json")
+	allowed, err := statefile.Read[overrides](path, overridesVersion)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if allowed.Project != s.Project {
+		allowed = overrides{Version: overridesVersion, Project: s.Project}
+	}
+	slices.Sort(allowed.Paths)
+	var list strings.Builder
+	var fresh []string
+	for _, finding := range report.Findings {
+		shown := safetext.Line(finding.Path)
+		if _, known := slices.BinarySearch(allowed.Paths, shown); !known {
+			fresh = append(fresh, shown)
+			fmt.Fprintf(&list, "\n  %s (%s): %s", shown, finding.Status, safetext.Line(finding.Reason))
+		}
+	}
+	if len(fresh) > 0 && !allowSecrets {
+		return fmt.Errorf("these files look like secrets:%s\n%s, or accept them with --allow-secrets", list.String(), s.secretsFix())
+	}
+	if len(report.History) > 0 {
+		s.manager.warnf("the guest can read the history, which holds secret-looking files: %s", project.Few(report.History))
+	}
+	if report.HistoryPartial {
+		s.manager.warnf("the history is long, and only its newest part was searched for secrets")
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	s.manager.warnf("accepted, though they look like secrets:%s", list.String())
+	allowed.Paths = append(allowed.Paths, fresh...)
+	return statefile.Write(path, allowed)
+}
+
+func (s Sandbox) secretsFix() string {
+	if s.Driver.Capabilities().LiveMount {
+		return "The guest can read the whole folder, ignored files too. Move them out of it"
+	}
+	return "Add them to .gitignore (after git rm --cached FILE and a commit, if tracked)"
+}

@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"agentbox/internal/driver"
+	"agentbox/internal/git"
+	"agentbox/internal/guestconf"
+	"agentbox/internal/safetext"
+	"agentbox/internal/transfer"
+)
+
+const glanceLimit = 20 * time.Second
+
+// Unsaved describes the running guest's work that no fetch brings, such as
+// uncommitted files and stashes. It gives up soon on a slow guest.
+func (s Sandbox) Unsaved(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
+	defer cancel()
+	report, err := s.report(ctx)
+	return s.unsaved(ctx, report), err
+}
+
+func (s Sandbox) unsaved(ctx context.Context, report guestconf.Report) []string {
+	lines := []string{}
+	for _, work := range report.Unsaved {
+		if work.Kind != guestconf.OtherRef || !s.hostHas(ctx, work.ID) {
+			lines = append(lines, work.String())
+		}
+	}
+	return lines
+}
+
+// hostHas reports whether the host's own branches or tags reach a commit.
+func (s Sandbox) hostHas(ctx context.Context, id string) bool {
+	beyond, err := s.repo().Output(ctx, "rev-list", "--max-count=1", id, "--not", "--branches", "--tags", "--")
+	return err == nil && beyond == ""
+}
+
+// guestOnly fetches from the running guest, and lists what the fetch left there.
+func (s Sandbox) guestOnly(ctx context.Context) ([]string, error) {
+	saved, err := s.fetch(ctx, fetchMode{})
+	if err != nil {
+		return nil, err
+	}
+	report, err := s.report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	fetched := make(map[string]bool, len(saved))
+	for _, ref := range saved {
+		fetched[ref.ID] = true
+	}
+	lines := s.unsaved(ctx, report)
+	for _, branch := range report.Branches {
+		if !fetched[branch.ID] && !s.hostHas(ctx, branch.ID) {
+			lines = append(lines, fmt.Sprintf("commits on %.200s that were not fetched", safetext.Line(branch.Name)))
+		}
+	}
+	return lines, nil
+}
+
+// Rescue is what a forced removal kept.
+type Rescue struct {
+	// Refs hold the work, in the host repository.
+	Refs []string
+	// Failure says why what was only in the VM could not be saved.
+	Failure error
+}
+
+// rescue keeps the guest's unsaved work, and the branches last fetched, under
+// refs that outlive the sandbox. unreachable says why the guest cannot be asked.
+func (s Sandbox) rescue(ctx context.Context, unreachable error) (Rescue, error) {
+	stamp := time.Now().UTC().Format("20060102T150405Z")
+	kept := Rescue{Failure: unreachable}
+	if unreachable == nil {
+		kept.Refs, kept.Failure = s.rescueUnsaved(ctx, stamp)
+	}
+	if ctx.Err() != nil {
+		return kept, ctx.Err()
+	}
+	saved, err := s.repo().Output(ctx, "for-each-ref", "--format=%(objectname) %(refname)", transfer.SavedPrefix(s.Name))
+	if err != nil {
+		return kept, err
+	}
+	var updates strings.Builder
+	for line := range strings.Lines(saved) {
+		id, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "+transfer.SavedPrefix(s.Name))
+		if !s.hostHas(ctx, id) {
+			ref := transfer.RescuePrefix + s.Name + "/" + stamp + "-branches/" + name
+			fmt.Fprintf(&updates, "update %s\x00%s\x00\x00", ref, id)
+			kept.Refs = append(kept.Refs, ref)
+		}
+	}
+	update := s.repo().Command(ctx, "update-ref", "-z", "--stdin")
+	update.Stdin = strings.NewReader(updates.String())
+	return kept, git.Run(update)
+}
+
+func (s Sandbox) rescueUnsaved(ctx context.Context, stamp string) ([]string, error) {
+	prompt, cancel := context.WithTimeout(ctx, s.manager.Config.FetchTimeout)
+	defer cancel()
+	// Whatever the guest did save is worth fetching, even if it failed on the rest.
+	failure := s.Guest().Run(prompt, driver.Command{Args: []string{guestconf.Binary, "rescue"}})
+	refs, err := s.fetch(ctx, fetchMode{rescueStamp: stamp})
+	names := make([]string, len(refs))
+	for i, ref := range refs {
+		names[i] = ref.Name
+	}
+	return names, collect(failure, err)
+}
