@@ -7,8 +7,4 @@ if ! type -P agentbox >/dev/null; then
 	echo "build-template.sh: agentbox is not on PATH; install it with: ./install.sh" >&2
 	exit 1
 fi
-agentbox template build "$@"
-for argument; do
-	[[ $argument != --help && $argument != -h ]] || exit 0
-done
-exec agentbox template export
+exec agentbox template build --export "$@"

@@ -19,8 +19,6 @@ type BuildOptions struct {
 	Name     string // DefaultName if empty
 	Mirror   string // of Debian; debootstrap's default if empty
 	Progress io.Writer
-	// Unnamed leaves the name as it is. It is for a base that a builder will extend.
-	Unnamed bool
 }
 
 // step is one numbered line of progress.
@@ -38,9 +36,6 @@ func (s Store) Build(ctx context.Context, options BuildOptions) (Template, error
 	name, err := Normalize(cmp.Or(options.Name, DefaultName))
 	if err != nil {
 		return Template{}, err
-	}
-	if options.Unnamed {
-		name = ""
 	}
 	from, err := parseMirror(options.Mirror)
 	if err != nil {

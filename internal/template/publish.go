@@ -74,7 +74,7 @@ func (s Store) publishNew(ctx context.Context, dir, name string, stored record) 
 }
 
 // publish moves a finished folder into the store in one rename, and then points
-// a canonical name, if any, at it. The caller holds the store's lock.
+// a canonical name at it. The caller holds the store's lock.
 func (s Store) publish(dir, name, digest string, stored record) (Template, error) {
 	names, err := s.names()
 	if err != nil {
@@ -94,9 +94,7 @@ func (s Store) publish(dir, name, digest string, stored record) (Template, error
 	if err := os.Rename(dir, filepath.Join(s.Dir, digest)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return Template{}, err
 	}
-	if name != "" {
-		names.Digests[name] = digest
-	}
+	names.Digests[name] = digest
 	if err := s.writeNames(names); err != nil {
 		return Template{}, err
 	}

@@ -147,14 +147,6 @@ func TestRebuildLeavesTheOldDisk(t *testing.T) {
 	}
 }
 
-func TestAnUnnamedBuildTakesNoName(t *testing.T) {
-	s := newStore(t)
-	named := add(t, s, DefaultName, "old")
-	base, err := s.build(t.Context(), "", io.Discard, smallRecipe("base"))
-	must(t, err)
-	wantHeld(t, s, nameless(base), named)
-}
-
 func TestDigestFollowsContentAlone(t *testing.T) {
 	built := add(t, newStore(t), DefaultName, "a")
 	rewrite := func(file string, change func([]byte) []byte) string {

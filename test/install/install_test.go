@@ -140,10 +140,7 @@ func TestBuildTemplateScript(t *testing.T) {
 	m := newMachine(t)
 	const script = "scripts/build-template.sh"
 	m.want(m.command(script), 1, "./install.sh")
-	m.write(installed, recorder+`[ "$3" != --wrong ] || exit 2`)
-	m.want(m.command(script, "--wrong"), 2, "")
-	m.want(m.command(script, "--help"), 0, "")
-	m.want(m.command(script, "--force", "--network", "*.example"), 0, "")
-	m.wantCalls("agentbox [template] [build] [--wrong]", "agentbox [template] [build] [--help]",
-		"agentbox [template] [build] [--force] [--network] [*.example]", "agentbox [template] [export]")
+	m.write(installed, recorder+"exit 3")
+	m.want(m.command(script, "--force", "--network", "*.example"), 3, "")
+	m.wantCalls("agentbox [template] [build] [--export] [--force] [--network] [*.example]")
 }

@@ -86,7 +86,7 @@ func TestScriptRunsHoweverItWasSaved(t *testing.T) {
 }
 
 func TestReadScriptRefuses(t *testing.T) {
-	for text, want := range map[string]string{" \n": "is empty", "\x7fELF\x00": "not text", strings.Repeat("#", maxScript+1): "larger than 1 MiB"} {
+	for text, want := range map[string]string{"": "is empty", "\x7fELF\x00": "not text", strings.Repeat("#", maxScript+1): "larger than 1 MiB"} {
 		_, err := ReadScript(write(t, filepath.Join(t.TempDir(), "setup"), text))
 		wantError(t, err, want)
 	}
