@@ -1,9 +1,11 @@
 package allowlist
 
 import (
+	"errors"
 	"net/netip"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // maxText leaves room for a long signed download URL.
@@ -13,7 +15,9 @@ var (
 	schemePattern    = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*:)?//`)
 	gitRemotePattern = regexp.MustCompile(`^[\w.-]+@([^\s@:/\[]+):([^\s@]*[a-zA-Z][^\s@]*)$`)
 	rangePattern     = regexp.MustCompile(`^([0-9a-fA-F.:]+)/[0-9]+(:[0-9]*)?$`)
-	portPattern      = regexp.MustCompile(`^[0-9]+([/?#]|$)`)
+	// A second line, a second URL, or a second word before any path.
+	severalPattern = regexp.MustCompile(`[\r\n]|[\s,][a-zA-Z]+://|^[^/]*[\s,]|^[^/]*//[^/]*\s`)
+	portPattern    = regexp.MustCompile(`^[0-9]+([/?#]|$)`)
 )
 
 // pasted is text split into what names the host and what follows it. net/url
@@ -23,8 +27,26 @@ type pasted struct {
 	path      string
 }
 
+var errSeveral = errors.New("give one host at a time, with no spaces or commas")
+
+// unwrap drops the spaces, quotes and invisible marks that copying adds.
+func unwrap(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool {
+		return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Cf) || strings.ContainsRune("`<>", r)
+	})
+}
+
+// shown is the authority for a message. A password with a slash in it is taken
+// for a port, so that part is left out.
+func (p pasted) shown() string {
+	if user, _, found := strings.Cut(p.authority, ":"); found && strings.Contains(p.path, "@") {
+		return user + ":..."
+	}
+	return p.authority
+}
+
 func splitPasted(text string) pasted {
-	text = strings.Trim(strings.TrimSpace(text), "\"'`<>")
+	text = unwrap(text)
 	if match := rangePattern.FindStringSubmatch(text); match != nil {
 		if _, err := netip.ParseAddr(match[1]); err == nil {
 			return pasted{authority: text}

@@ -43,10 +43,13 @@ func Parse(text string) (Rule, error) {
 	if len(text) > maxText {
 		return Rule{}, fmt.Errorf("a rule is at most %d bytes; give only the host name", maxText)
 	}
+	if severalPattern.MatchString(unwrap(text)) {
+		return Rule{}, errSeveral
+	}
 	pasted := splitPasted(text)
 	rule, err := parseAuthority(pasted.authority)
 	if err != nil {
-		return Rule{}, fmt.Errorf("cannot use %.80q as a rule: %w", pasted.authority, err)
+		return Rule{}, fmt.Errorf("cannot use %.80q as a rule: %w", pasted.shown(), err)
 	}
 	return rule, nil
 }
@@ -174,6 +177,12 @@ func (r Rule) Target() (Target, bool) {
 		return Target{}, false
 	}
 	return r.base, true
+}
+
+// Addresses returns what the rule names, if that is an address or a range.
+func (r Rule) Addresses() (netip.Prefix, bool) {
+	network := cmp.Or(r.network, netip.PrefixFrom(r.base.addr, r.base.addr.BitLen()))
+	return network, network.IsValid()
 }
 
 // String is the rule's one spelling: lower case, ASCII, with no final dot.

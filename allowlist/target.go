@@ -130,7 +130,7 @@ func canonicalName(typed string) (string, error) {
 	case strings.HasPrefix(typed, "."):
 		return "", errors.New("a name does not start with a dot; **.example.com covers the subdomains")
 	case strings.ContainsAny(typed, ", \t\n"):
-		return "", errors.New("give one host at a time, with no spaces or commas")
+		return "", errSeveral
 	}
 	name, err := lookupProfile.ToASCII(typed)
 	name = strings.TrimSuffix(name, ".")
