@@ -16,13 +16,17 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileSize = 256 << 10
+const (
+	maxFileSize = 256 << 10
+	// space includes the no-break spaces of text that was copied from a web page.
+	space = `[\s\p{Zs}]`
+)
 
 var (
 	lineEndPattern    = regexp.MustCompile(`\r\n?|\n`)
-	assignmentPattern = regexp.MustCompile(`^(?:export\s+)?([^\s=]{1,80})\s*=(.*)$`)
-	quotedPattern     = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)')\s*(?:#.*)?$`)
-	commentPattern    = regexp.MustCompile(`\s#.*`)
+	assignmentPattern = regexp.MustCompile(`^(?:export` + space + `+)?([^\s\p{Zs}=]{1,80})` + space + `*=(.*)$`)
+	quotedPattern     = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)')` + space + `*(?:#.*)?$`)
+	commentPattern    = regexp.MustCompile(space + `#.*`)
 )
 
 func readFile(path string) ([]setting, error) {
