@@ -35,7 +35,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 		{"Commits", []*cobra.Command{a.diffCommand(), a.mergeCommand(), a.fetchCommand(), a.syncCommand()}},
 		{"Boundary", []*cobra.Command{
 			a.allowCommand(), a.denyCommand(), a.allowlistCommand(), a.policyCommand(), a.blockedCommand(),
-			a.portCommand(), a.loginCommand(), a.logoutCommand(),
+			a.portCommand(), a.loginCommand(), a.logoutCommand(), a.verifyCommand(),
 		}},
 		{"Upkeep", []*cobra.Command{
 			a.initCommand(), a.updateCommand(), a.forgetCommand(), a.templateCommand(), a.doctorCommand(), a.versionCommand(),
