@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+
+	"agentbox/allowlist"
 )
 
 // reach is what a rule must say before an address may be dialled.
@@ -57,6 +59,13 @@ func embeddedIPv4(addr netip.Addr) netip.Addr {
 		return netip.AddrFrom4([4]byte(bytes[2:6]))
 	}
 	return addr.Unmap()
+}
+
+// NeedsPrivate reports whether the rule names an address of a private network,
+// which it opens only as a private Entry. A name is not looked up.
+func NeedsPrivate(rule allowlist.Rule) bool {
+	network, _ := rule.Addresses()
+	return slices.ContainsFunc(privateRanges, network.Overlaps)
 }
 
 func interfaceAddrs() ([]netip.Addr, error) {

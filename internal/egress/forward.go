@@ -76,6 +76,8 @@ func (s *session) forward(w http.ResponseWriter, request *http.Request, scheme s
 	if !strings.EqualFold(request.Header.Get("Upgrade"), "websocket") {
 		request.Header.Del("Upgrade")
 	}
+	// Otherwise the reply's first byte closes the body that is still being sent on.
+	_ = http.NewResponseController(w).EnableFullDuplex()
 	w.Header()["Content-Type"] = nil // Do not guess one that the server left out.
 	forwarder := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -34,10 +35,19 @@ type logLine struct {
 	Refusal
 }
 
-type connectionLog struct{ file *lumberjack.Logger }
+type connectionLog struct {
+	// mu keeps the lines in order of time, which following the log relies on.
+	mu   sync.Mutex
+	file *lumberjack.Logger
+}
 
 func newConnectionLog(dir string) *connectionLog {
-	return &connectionLog{&lumberjack.Logger{Filename: filepath.Join(dir, logName), MaxSize: maxLogMiB, MaxBackups: 1}}
+	file := &lumberjack.Logger{Filename: filepath.Join(dir, logName), MaxSize: maxLogMiB, MaxBackups: 1}
+	// End a line that a crash cut short, or it would spoil the next one.
+	if text, _ := os.ReadFile(file.Filename); len(text) > 0 && text[len(text)-1] != '\n' {
+		_, _ = file.Write([]byte("\n"))
+	}
+	return &connectionLog{file: file}
 }
 
 func (l *connectionLog) allowed(target allowlist.Target) {
@@ -55,6 +65,8 @@ func (l *connectionLog) failed(err error) bool {
 
 // write drops the line if the disk is full: the verdict holds either way.
 func (l *connectionLog) write(allowed bool, about Refusal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	_ = json.NewEncoder(l.file).Encode(logLine{Version: logVersion, Time: time.Now().UTC(), Allowed: allowed, Refusal: about})
 }
 
