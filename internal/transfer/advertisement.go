@@ -77,6 +77,14 @@ func safeCapabilities(capabilities []string) []string {
 	})
 }
 
+// showHead names the branch that is checked out, if it is among the refs.
+func (a *advertisement) showHead(branch string) {
+	if i := slices.IndexFunc(a.refs, func(ref Ref) bool { return ref.Name == branch }); i >= 0 {
+		a.refs = slices.Insert(a.refs, 0, Ref{Name: "HEAD", ID: a.refs[i].ID})
+		a.capabilities = append(a.capabilities, "symref=HEAD:"+branch)
+	}
+}
+
 func (a advertisement) writeTo(w io.Writer) error {
 	refs := a.refs
 	if len(refs) == 0 && a.zeroID != "" {

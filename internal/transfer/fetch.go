@@ -113,9 +113,12 @@ func download(ctx context.Context, objects quarantine, options FetchOptions, sou
 	defer stopGuest()
 	fromGuest, guestOut := io.Pipe()
 	context.AfterFunc(guestCtx, func() { guestOut.CloseWithError(guestCtx.Err()) })
+	guestIn, toGuest := io.Pipe()
+	defer guestIn.Close()
+	go func() { toGuest.CloseWithError(copyRequest(toGuest, fromGit)) }()
 	guestEnded := make(chan error, 1)
 	go func() {
-		err := options.UploadPack(guestCtx, fromGit, guestOut)
+		err := options.UploadPack(guestCtx, guestIn, guestOut)
 		guestEnded <- err
 		_ = guestOut.Close()
 	}()

@@ -66,6 +66,24 @@ func relayRequest(ctx context.Context, repo git.Repo, offer advertisement, clien
 	return fmt.Errorf("read the request: %w", scanFailure(lines))
 }
 
+// copyRequest copies our own git's request and returns at its last line. Git
+// keeps the stream open until the far end has exited, and a program that
+// carries it there may not exit before its input ends.
+func copyRequest(guest io.Writer, fromGit io.Reader) error {
+	lines := pktline.NewScanner(fromGit)
+	relay := pktline.NewEncoder(guest)
+	for first := true; lines.Scan(); first = false {
+		line := lines.Bytes()
+		if err := relay.Encode(line); err != nil {
+			return err
+		}
+		if string(line) == "done\n" || first && len(line) == 0 {
+			return nil
+		}
+	}
+	return lines.Err()
+}
+
 func isCommit(types *process, id string) (bool, error) {
 	if _, err := fmt.Fprintln(types.stdin, id); err != nil {
 		return false, err

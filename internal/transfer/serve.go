@@ -82,6 +82,10 @@ func relayUploadPack(ctx context.Context, repo git.Repo, shown map[string]string
 	if err != nil {
 		return Refuse(out, server.explain(err))
 	}
+	// A detached HEAD is not shown: it may hold what no branch does.
+	if branch, err := repo.Output(ctx, "symbolic-ref", "--quiet", "HEAD"); err == nil && shown[branches] == branches {
+		offer.showHead(branch)
+	}
 	if err := offer.writeTo(out); err != nil {
 		return fmt.Errorf("send the list of refs: %w", err)
 	}
