@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -78,7 +79,8 @@ func (r Review) countUnmerged(ctx context.Context, v view, guest tip, held []str
 	}
 	for _, host := range hosts {
 		accepted, err := r.accepted(ctx, v, host, guest)
-		if err != nil {
+		// Work that is too large to compare counts as unmerged.
+		if err != nil && !errors.Is(err, ErrTooLarge) {
 			return 0, err
 		}
 		held = append(held, accepted)
@@ -241,13 +243,19 @@ func (v view) steps(ctx context.Context, id, exclude string, options ...string) 
 		return nil, err
 	}
 	var steps []step
+	var compared []string
 	var pairs strings.Builder
 	wrote := map[string]map[string]string{}
 	for line := range strings.Lines(out) {
 		ids := strings.Fields(line)
 		wrote[ids[0]] = map[string]string{}
 		steps = append(steps, step{id: ids[0], tree: ids[1], wrote: wrote[ids[0]]})
-		fmt.Fprintln(&pairs, strings.Join(append(ids[:1], ids[2:min(3, len(ids))]...), " "))
+		pair := slices.Concat(ids[:1], ids[2:min(3, len(ids))]) // with its first parent
+		compared = append(compared, pair...)
+		fmt.Fprintln(&pairs, strings.Join(pair, " "))
+	}
+	if err := v.requireBounded(ctx, compared...); err != nil {
+		return nil, err
 	}
 	cmd := v.command(ctx, "diff-tree", "--stdin", "--root", "-r", "-z", "--raw", "--no-renames")
 	cmd.Stdin = strings.NewReader(pairs.String())

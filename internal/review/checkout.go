@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"agentbox/internal/git"
 	"agentbox/internal/project"
 	"agentbox/internal/project/gitread"
+	"agentbox/internal/review/flagged"
 	"agentbox/internal/safetext"
 )
 
@@ -60,6 +65,9 @@ func (r Review) squashMessage(p plan, commits []Commit) string {
 
 // checkOut fast-forwards the host's branch and work tree.
 func (r Review) checkOut(ctx context.Context, p plan, commit string) (warnings []string, err error) {
+	if err := r.protectSubmodules(p); err != nil {
+		return nil, err
+	}
 	// An interrupted checkout would leave half the files changed.
 	cmd := gitread.Command(context.WithoutCancel(ctx), r.Repo, "-c", "maintenance.auto=false",
 		"merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit)
@@ -83,6 +91,26 @@ func (r Review) checkOut(ctx context.Context, p plan, commit string) (warnings [
 		warnings = append(warnings, "Git LFS files may have been left as pointers: "+project.Few(paths)+"; fill them with: git lfs checkout")
 	}
 	return warnings, nil
+}
+
+// protectSubmodules refuses to put files where a submodule's folder has some.
+// Git would delete the folder's contents, committed or not, without a word.
+func (r Review) protectSubmodules(p plan) error {
+	for _, gone := range p.changes {
+		folder := gone.Old.Path
+		if gone.Old.Mode != flagged.Submodule || gone.New.Mode == flagged.Submodule && gone.New.Path == folder {
+			continue
+		}
+		if entries, err := os.ReadDir(filepath.Join(r.Repo.Dir, folder)); len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+			continue
+		}
+		if slices.ContainsFunc(p.changes, func(c change) bool {
+			return c.New.Mode != flagged.Absent && (strings.HasPrefix(c.New.Path+"/", folder+"/") || strings.HasPrefix(folder, c.New.Path+"/"))
+		}) {
+			return fmt.Errorf("nothing was merged: it would overwrite your files in the submodule %s\nmove that folder out of the project, then merge again", safetext.Line(folder))
+		}
+	}
+	return nil
 }
 
 // withBlankSettings overrides settings through the environment, since git -c

@@ -154,17 +154,25 @@ func TestMergeOverwritesNothingOfTheUsers(t *testing.T) {
 	}
 }
 
-func TestMergeKeepsTheFilesOfASubmoduleThatBecomesAFile(t *testing.T) {
-	t.Parallel()
-	host := gittest.New(t)
-	host.Git("-c", "protocol.file.allow=always", "submodule", "add", gittest.New(t).Dir, "lib")
-	host.Git("commit", "--message", "Add a submodule")
-	host.Write("lib/notes.txt", "mine\n")
-	f := fixtureOn(t, host)
-	f.guest.Git("rm", "--quiet", "lib")
-	f.guest.Commit("lib", "theirs\n", "Replace the submodule")
-	f.refuse(review.MergeOptions{Yes: true}, nil, "lib")
-	contains(t, f.read("lib/notes.txt"), "mine\n")
+func TestMergeKeepsTheFilesOfAReplacedSubmodule(t *testing.T) {
+	for _, replacement := range []string{"libs", "libs/a", "libs/a/notes.txt"} {
+		t.Run(replacement, func(t *testing.T) {
+			t.Parallel()
+			host := gittest.New(t)
+			host.Git("-c", "protocol.file.allow=always", "submodule", "add", gittest.New(t).Dir, "libs/a")
+			host.Git("commit", "--message", "Add a submodule")
+			host.Write("libs/a/notes.txt", "mine\n")
+			f := fixtureOn(t, host)
+			f.guest.Git("rm", "--quiet", "libs/a")
+			check(t, os.RemoveAll(filepath.Join(f.guest.Dir, "libs")))
+			f.guest.Commit(replacement, "theirs\n", "Replace the submodule")
+			f.refuse(review.MergeOptions{Yes: true}, nil, "submodule libs/a")
+			contains(t, f.read("libs/a/notes.txt"), "mine\n")
+
+			check(t, os.Rename(filepath.Join(host.Dir, "libs/a"), filepath.Join(t.TempDir(), "a")))
+			f.merge(review.MergeOptions{Yes: true})
+		})
+	}
 }
 
 func TestMergeRunsNothingFromTheProject(t *testing.T) {

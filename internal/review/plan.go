@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os/exec"
 	"strconv"
 	"strings"
 
-	"agentbox/internal/project/gitread"
 	"agentbox/internal/review/flagged"
 )
 
@@ -51,6 +49,9 @@ func (r Review) plan(ctx context.Context, v view, branch string) (p plan, err er
 	if p.ahead, err = v.count(ctx, p.guest.id, p.host.id, p.accepted); err != nil || p.ahead == 0 {
 		return p, err
 	}
+	if err := v.requireBounded(ctx, p.guest.id); err != nil {
+		return p, err
+	}
 	p.from, p.to = p.host.id, p.guest.id
 	if p.behind > 0 {
 		if err := p.tryMerge(ctx, v); err != nil {
@@ -74,10 +75,6 @@ func (p *plan) tryMerge(ctx context.Context, v view) error {
 	}
 	if p.unrelated = base == ""; p.unrelated {
 		return nil
-	}
-	// Listing first refuses a vast tree before a merge would load it.
-	if _, err := v.output(ctx, "diff-tree", "-r", "--raw", base, p.guest.id); err != nil {
-		return err
 	}
 	tree, conflicts, err := v.merge(ctx, p.host.id, p.guest.id, p.accepted)
 	p.to, p.conflicts, p.conflicted = cmp.Or(tree, p.guest.id), conflicts, tree == ""
@@ -124,7 +121,7 @@ func (v view) changes(ctx context.Context, from, to string) ([]change, error) {
 }
 
 func (r Review) inspect(ctx context.Context, v view, p plan) (flagged.Findings, error) {
-	objects, err := gitread.OpenObjects(func(args ...string) *exec.Cmd { return v.command(ctx, args...) })
+	objects, err := v.openObjects(ctx)
 	if err != nil {
 		return flagged.Findings{}, err
 	}

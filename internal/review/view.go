@@ -27,6 +27,7 @@ type view struct {
 	dir     string
 	hostGit string // the folder that all the host's work trees share
 	objects string // where new objects go
+	weights map[string]weight
 }
 
 func (r Review) openView(ctx context.Context) (view, error) {
@@ -42,7 +43,7 @@ func (r Review) openView(ctx context.Context) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	v := view{dir: dir, hostGit: hostGit, objects: filepath.Join(dir, "objects")}
+	v := view{dir: dir, hostGit: hostGit, objects: filepath.Join(dir, "objects"), weights: map[string]weight{}}
 	err = errors.Join(
 		git.Run(v.command(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format)),
 		// A link, since the list of alternates cannot hold every folder name.

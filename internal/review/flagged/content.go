@@ -3,7 +3,6 @@ package flagged
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -18,8 +17,7 @@ var (
 	media = named("*.png *.jpg *.jpeg *.gif *.webp *.avif *.ico *.bmp *.woff *.woff2 *.ttf *.otf *.mp3 *.mp4 *.ogg *.wav *.webm")
 	// A version, a range or a tag has neither a colon nor a slash.
 	foreignPackage = regexp.MustCompile(`[:/]|\.(tgz|tar|tar\.gz)$`)
-	lockedURL      = regexp.MustCompile(`(?m)^.*?([a-z+]+://[^/"'\s]+)([^"'\s#?]*)`)
-	lockedLink     = regexp.MustCompile(`^\s*"?(url|funding|deprecated)"?:|^\s*#`)
+	lockedURL      = regexp.MustCompile(`(?i)([a-z+]+://[^/"'\s]+)([^"'\s#?]*)`)
 )
 
 // compare applies a test to the old and new content. What cannot be read is flagged.
@@ -105,23 +103,36 @@ func foreignSources(name string, value any) (found []string) {
 	return found
 }
 
-// gainsLockedSource looks for a server, or a Git repository, that a lock file
-// did not name before.
-func gainsLockedSource(s *subject) bool {
-	sources := func(content []byte) []string {
-		found := map[string]bool{}
-		for _, match := range lockedURL.FindAllStringSubmatch(string(content), -1) {
-			switch {
-			case lockedLink.MatchString(match[0]):
-			case strings.Contains(match[1], "git"):
-				found[match[1]+match[2]] = true
-			default:
-				found[match[1]] = true
-			}
+// origins lists the servers, and the Git repositories, that a text names.
+func origins(text string) (found []string) {
+	for _, match := range lockedURL.FindAllStringSubmatch(text, -1) {
+		if strings.Contains(match[1], "git") {
+			found = append(found, match[1]+match[2])
+		} else {
+			found = append(found, match[1])
 		}
-		return slices.Collect(maps.Keys(found))
 	}
-	return s.compare(func(before, after []byte) bool { return hasNew(sources(before), sources(after)) })
+	return found
+}
+
+func gainsOrigin(s *subject) bool {
+	return s.compare(func(before, after []byte) bool { return hasNew(origins(string(before)), origins(string(after))) })
+}
+
+// gainsResolvedOrigin passes over the home pages and funding links in npm's lock file.
+func gainsResolvedOrigin(s *subject) bool {
+	return s.compareJSON(func(before, after any) bool { return hasNew(resolvedOrigins(before), resolvedOrigins(after)) })
+}
+
+func resolvedOrigins(value any) (found []string) {
+	object, _ := value.(map[string]any)
+	for key, inner := range object {
+		if text, isText := inner.(string); isText && (key == "resolved" || key == "version") {
+			found = append(found, origins(text)...)
+		}
+		found = append(found, resolvedOrigins(inner)...)
+	}
+	return found
 }
 
 func ignoresLess(s *subject) bool {

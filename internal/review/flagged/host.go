@@ -15,6 +15,8 @@ import (
 	"agentbox/internal/project/gitread"
 )
 
+const maxHookScript = 64 << 10
+
 var (
 	commandSetting = regexp.MustCompile(`^(filter\..*\.(clean|smudge|process)|diff\.(.*\.)?(textconv|command|external)|merge\..*\.driver|` +
 		`core\.(fsmonitor|editor|pager|sshcommand)|alias\..*|credential\.(.*\.)?helper|hook\..*\.command)$`)
@@ -59,7 +61,7 @@ func readHost(ctx context.Context, input Input) (host, error) {
 			h.filters = append(h.filters, subsection)
 		}
 	}
-	return h, h.findHooks(from(h.top, cmp.Or(config.Get("core.hookspath"), filepath.Join(gitDir, "hooks"))))
+	return h, h.findHooks(from(h.top, cmp.Or(config.Get("core.hookspath"), filepath.Join(gitDir, "hooks"))), input.Changes)
 }
 
 // from resolves a path of Git's configuration.
@@ -103,15 +105,27 @@ func (h *host) filesIn(command string, changes []Change) (files []string) {
 	return files
 }
 
-// findHooks covers the hooks' folder, and hooks that are links into the project.
-func (h *host) findHooks(dir string) error {
+// findHooks covers the hooks' folder, and the project's files that a hook is a
+// link to or names by a path.
+func (h *host) findHooks(dir string, changes []Change) error {
 	h.hooks = h.inProject(dir)
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
 	for _, entry := range entries {
-		h.hooks = append(h.hooks, h.inProject(filepath.Join(dir, entry.Name()))...)
+		hook := filepath.Join(dir, entry.Name())
+		h.hooks = append(h.hooks, h.inProject(hook)...)
+		info, err := os.Stat(hook)
+		if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 || info.Size() > maxHookScript || strings.HasSuffix(hook, ".sample") {
+			continue
+		}
+		script, err := os.ReadFile(hook)
+		if err != nil {
+			return err
+		}
+		paths := slices.DeleteFunc(commandWord.FindAllString(string(script), -1), func(word string) bool { return !strings.Contains(word, "/") })
+		h.hooks = append(h.hooks, h.filesIn(strings.Join(paths, " "), changes)...)
 	}
 	return err
 }

@@ -22,7 +22,7 @@ const (
 var linkRule = rule{"link", "a symbolic link that leads out of the project or into .git", nil, leavesTree}
 
 var rules = []rule{
-	{"hook", "a Git hook: your later git commands will run it", nil, isHook},
+	{"hook", "a Git hook, or a file that one uses: your later git commands will run it", nil, isHook},
 	{"hook", "Git hooks or their manager's settings: your later git commands may run them", named(
 		".githooks/ .git-hooks/ githooks/ git-hooks/ .husky/ .huskyrc* husky.config.* .pre-commit-config.y*ml prek.toml lefthook*.* .lefthook* .lefthook*/ " +
 			".overcommit.yml .git_hooks/ .lintstagedrc* lint-staged.config.* .simple-git-hooks.* simple-git-hooks.* captainhook.json .cargo-husky/"), nil},
@@ -52,7 +52,8 @@ var rules = []rule{
 	{"source", sourceReason, named("pyproject.toml Pipfile Cargo.toml"), gains(`(?m)(?:\b(?:git|url|index-url|registry|path)\s*=|@\s*[a-z+]+://|^\s*\[patch).*`)},
 	{"source", sourceReason, named("Gemfile"), gains(`(?m)(?:^\s*(?:source|git)\b|\b(?:git|github|path|source)(?::|\s*=>)).*`)},
 	{"source", sourceReason, named("pom.xml *.gradle *.gradle.kts"), gains(`(?s:<(?:pluginR|r)epository>.*?</url>)|\bmaven\s*[({][^})]*`)},
-	{"source", sourceReason, named("package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock Cargo.lock poetry.lock uv.lock Pipfile.lock Gemfile.lock"), gainsLockedSource},
+	{"source", sourceReason, named("package-lock.json npm-shrinkwrap.json"), gainsResolvedOrigin},
+	{"source", sourceReason, named("yarn.lock pnpm-lock.yaml bun.lock Cargo.lock poetry.lock uv.lock Pipfile.lock Gemfile.lock"), gainsOrigin},
 	{"submodule", "changes where submodules are fetched from", named(".gitmodules"), nil},
 	{"submodule", "points a submodule at code that this diff cannot show", nil, func(s *subject) bool { return s.New.Mode == Submodule }},
 	{"attributes", "Git attributes: they choose filters, and can hide changes from git diff", named(".gitattributes"), nil},
