@@ -5,6 +5,9 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxContent is the size of the largest file whose content is read.
@@ -70,10 +73,19 @@ func Judge(file File) (reason string) {
 		return k.reason
 	case file.Unread:
 		return "named like a secret, and too large or unreadable to check"
-	case k.holds(bytes.TrimPrefix(file.Content, []byte("\ufeff"))):
+	case k.holds(decode(file.Content)):
 		return k.reason
 	}
 	return ""
+}
+
+// decode obeys a byte-order mark, since Windows tools save text as UTF-16.
+func decode(content []byte) []byte {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return content
+	}
+	return text
 }
 
 func kindOf(name string) *kind {

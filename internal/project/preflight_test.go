@@ -1,0 +1,74 @@
+package project_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"agentbox/internal/gittest"
+	"agentbox/internal/project"
+)
+
+func warnings(t *testing.T, dir string) string {
+	t.Helper()
+	found, err := project.Find(t.Context(), dir)
+	check(t, err)
+	result, err := found.Preflight(t.Context())
+	check(t, err)
+	return strings.Join(result.Warnings, "\n")
+}
+
+func TestPreflightIsQuietOnCleanRepositories(t *testing.T) {
+	repo := gittest.New(t)
+	repo.Commit(".gitignore", "build/\n", "Ignore the build")
+	repo.Write("build/out", "")
+	linked, ofBare := filepath.Join(t.TempDir(), "linked"), filepath.Join(t.TempDir(), "of-bare")
+	repo.Git("worktree", "add", linked)
+	repo.Clone("--bare").Git("worktree", "add", ofBare)
+	for _, dir := range []string{repo.Dir, linked, ofBare, repo.Clone("--depth=1").Dir, gittest.New(t, "--object-format=sha256").Dir} {
+		if got := warnings(t, dir); got != "" {
+			t.Errorf("%s: %s", dir, got)
+		}
+	}
+}
+
+func TestPreflightWarnsOfWhatTheGuestWillLack(t *testing.T) {
+	repo := gittest.New(t)
+	repo.Git("-c", "protocol.file.allow=always", "submodule", "add", gittest.New(t).Dir, "libs/a")
+	repo.Commit(".gitattributes", "*.psd filter=lfs\n", "Use LFS")
+	repo.Commit("art/logo.psd", "a pointer\n", "Add art")
+	repo.Write("README.md", "edited\n")
+	for i := range 6 {
+		repo.Write(fmt.Sprintf("new\x1b%d", i), "")
+	}
+	repo.Git("config", "--unset", "user.name")
+	contains(t, warnings(t, repo.Dir),
+		`will not reach the guest: README.md, new\x1b0`, "and 2 more", "user.name NAME", "left empty in the guest: libs/a", "without their content: art/logo.psd")
+}
+
+func TestAPartialCloneIsRefusedUntilItsFixHasRun(t *testing.T) {
+	origin := gittest.New(t)
+	origin.Git("config", "uploadpack.allowFilter", "true")
+	origin.Commit("README.md", "second\n", "Rewrite the README")
+	clone := origin.Clone("--filter=blob:none", "--origin=upstream")
+
+	_, err := project.Project{Dir: clone.Dir}.Preflight(t.Context())
+	_, fix, found := strings.Cut(fmt.Sprint(err), "fetch the rest with: git ")
+	if !found {
+		t.Fatalf("Preflight returned %v, want a refusal with a fix", err)
+	}
+	clone.Git(strings.Fields(fix)...)
+	if got := warnings(t, clone.Dir); got != "" {
+		t.Error(got)
+	}
+}
+
+func TestPreflightDoesNotRunTheFileSystemMonitor(t *testing.T) {
+	repo := gittest.New(t)
+	marker := filepath.Join(repo.Dir, "ran")
+	repo.Git("config", "core.fsmonitor", "touch '"+marker+"'; false")
+	if got := warnings(t, repo.Dir); got != "" {
+		t.Errorf("the monitor left its mark: %s", got)
+	}
+}
