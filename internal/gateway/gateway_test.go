@@ -33,10 +33,10 @@ func TestTheHostAddsTheCredentialAndDropsTheRest(t *testing.T) {
 		{logins.Claude, claudeToken, "POST http://other.test/claude/v1/messages/count_tokens", "/anthropic/v1/messages/count_tokens",
 			http.Header{"Authorization": {"Bearer " + claudeToken}, "Anthropic-Beta": {"one,oauth-2025-04-20"}}},
 		{logins.Codex, codexKey, "POST /codex/responses", "/v1/responses",
-			http.Header{"Authorization": {"Bearer " + codexKey}, "X-Codex-Turn-State": {"two"}}},
+			http.Header{"Authorization": {"Bearer " + codexKey}, "X-Codex-Turn-State": {"two"}, "Session-Id": {"three"}}},
 	} {
 		f.logIn(c.agent, c.secret)
-		got := f.send(c.route, "prompt", "User-Agent: agent", "Anthropic-Beta: one", "X-Codex-Turn-State: two",
+		got := f.send(c.route, "prompt", "User-Agent: agent", "Anthropic-Beta: one", "X-Codex-Turn-State: two", "Session-Id: three",
 			"X-Api-Key: the-guests-own", "Authorization: Bearer the-guests-own", "Cookie: a=b", "OpenAI-Project: other",
 			"X-HTTP-Method-Override: DELETE", "X-Original-URL: /v1/files", "Accept-Encoding: br", "Connection: upgrade", "Upgrade: websocket")
 		if text := got.text(); text != "prompt" {

@@ -42,7 +42,7 @@ func openAI(base *url.URL) provider {
 		routes:     []string{"POST /responses", "POST /responses/compact", "GET /models"},
 		parameters: []string{"client_version"},
 		headers: append(commonHeaders(),
-			"openai-beta", "originator", "version", "session[-_]id", "thread[-_]id", "x-codex-*", "x-openai-subagent", "x-openai-internal-codex-*"),
+			"openai-beta", "originator", "version", "session-id", "thread-id", "x-codex-*", "x-openai-subagent", "x-openai-internal-codex-*"),
 	}
 }
 
