@@ -119,7 +119,7 @@ func TestTheUsersGlobalSettingsDoNotChangeWhatDiffShows(t *testing.T) {
 	t.Setenv("GIT_CONFIG_KEY_0", "diff.default.binary")
 	t.Setenv("GIT_CONFIG_VALUE_0", "true")
 	_, text := f.diff(review.DiffOptions{})
-	contains(t, text, "+echo payload")
+	contains(t, text, "+echo payload", "+1 -0  run.sh")
 }
 
 func TestDiffShowsAScriptThatPosesAsBinary(t *testing.T) {
