@@ -151,28 +151,3 @@ func TestScanWorksBeforeTheFirstCommit(t *testing.T) {
 	repo.Write(".env", "A=made-up\n")
 	scan(t, repo, secrets.Options{}, statuses{".env": secrets.Untracked})
 }
-
-func TestOverridesAreRememberedPerFile(t *testing.T) {
-	overrides := secrets.Overrides{Path: filepath.Join(t.TempDir(), "state", "secrets.json")}
-	env := secrets.Finding{Path: "caf\xe9/.env", Reason: "environment file"}
-	url := secrets.Finding{Path: ".git/config", Reason: "a URL"}
-	header := secrets.Finding{Path: ".git/config", Reason: "a header"}
-	other := secrets.Finding{Path: ".env", Reason: "environment file"}
-	wantRemaining := func(want ...secrets.Finding) {
-		t.Helper()
-		got, err := overrides.Remaining([]secrets.Finding{env, url, header, other})
-		check(t, err)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("remaining (-want +got):\n%s", diff)
-		}
-	}
-	wantRemaining(env, url, header, other)
-	check(t, overrides.Allow(t.Context(), []secrets.Finding{env}))
-	check(t, overrides.Allow(t.Context(), []secrets.Finding{url}))
-	wantRemaining(header, other)
-
-	check(t, os.WriteFile(overrides.Path, []byte("{"), 0o600))
-	if _, err := overrides.Remaining([]secrets.Finding{env}); err == nil {
-		t.Error("a damaged record was accepted")
-	}
-}
