@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"agentbox/internal/agentpkg"
 	"agentbox/internal/driver"
 	"agentbox/internal/qemu/vm"
 	"agentbox/internal/template"
@@ -25,7 +26,8 @@ func (d Driver) BuildTemplate(ctx context.Context, build driver.Build) (driver.T
 	}
 	options.Name = baseName
 	base, err := d.store().Lookup(baseName)
-	if errors.Is(err, template.ErrNotFound) {
+	outdated := err == nil && (base.Claude != agentpkg.Claude().Version || base.Codex != agentpkg.Codex().Version)
+	if outdated || errors.Is(err, template.ErrNotFound) {
 		base, err = d.store().Build(ctx, options)
 	}
 	if err != nil {

@@ -89,5 +89,6 @@ func (d Driver) makeFolder(ctx context.Context, spec driver.Spec) error {
 	if err := d.policy(spec.Name).Add(ctx, entries...); err != nil {
 		return err
 	}
-	return vm.CreateDisk(ctx, machine.Disk(), spec.Disk)
+	isBuilder := spec.Project == ""
+	return vm.CreateDisk(ctx, machine.Disk(), spec.Disk, isBuilder)
 }

@@ -23,6 +23,8 @@ type Driver struct {
 	// Self is the agentbox binary, which is also each sandbox's supervisor.
 	Self        string
 	GuestBinary string
+	// Waiting, if set, is called when a change to the templates must wait for another.
+	Waiting func()
 }
 
 // Name implements driver.Driver.

@@ -12,7 +12,7 @@ import (
 )
 
 func (d Driver) store() template.Store {
-	return template.Store{Dir: d.Dirs.Templates(), Cache: d.Dirs.Cache}
+	return template.Store{Dir: d.Dirs.Templates(), Cache: d.Dirs.Cache, Waiting: d.Waiting}
 }
 
 // Templates implements driver.Templates.

@@ -76,14 +76,19 @@ func CheckJail(ctx context.Context) driver.Check {
 	return driver.Check{Name: "jail", Status: driver.Pass, Detail: "QEMU runs inside bubblewrap"}
 }
 
-// CreateDisk makes an empty disk that reads through to the template's.
-func CreateDisk(ctx context.Context, path string, size int64) error {
+// CreateDisk makes an empty disk that reads through to the template's. With
+// exactTrim it is slower, but a trim erases even the smallest deleted file.
+func CreateDisk(ctx context.Context, path string, size int64, exactTrim bool) error {
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err
 	}
 	const mebibyte = 1 << 20
+	cluster := "cluster_size=64K"
+	if exactTrim {
+		cluster = "cluster_size=4K"
+	}
 	return runJailed(ctx, []string{"--bind", path, jailedDisk}, "qemu-img",
-		"create", "-q", "-f", "qcow2", "-u", "-F", "raw", "-b", jailedBase, jailedDisk, strconv.FormatInt(size/mebibyte, 10)+"M")
+		"create", "-q", "-f", "qcow2", "-o", cluster, "-u", "-F", "raw", "-b", jailedBase, jailedDisk, strconv.FormatInt(size/mebibyte, 10)+"M")
 }
 
 // FlattenDisk fills the existing file at path with a raw image of a stopped machine's disk.

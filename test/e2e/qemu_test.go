@@ -1,0 +1,131 @@
+//go:build e2e && !sbx
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	backend   = "qemu"
+	hostAlias = "host.agentbox.internal"
+)
+
+func prepareBackend([]string) error { return nil }
+
+func machineFile(name ...string) string {
+	return workspace(append([]string{"data", "agentbox", "machines", sandboxName}, name...)...)
+}
+
+// processes returns the suite's own supervisor and QEMU, or 0 for each that is not running.
+func processes() (supervisor, qemu int) {
+	disk, _ := os.Stat(machineFile("disk.qcow2"))
+	all, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range all {
+		pid, _ := strconv.Atoi(filepath.Base(process))
+		line, _ := os.ReadFile(process + "/cmdline")
+		program, args, _ := strings.Cut(string(line), "\x00")
+		if program == workspace("bin", "agentbox") && strings.HasPrefix(args, "supervise\x00") {
+			supervisor = pid
+		}
+		if filepath.Base(program) == "qemu-system-x86_64" {
+			if jailed, err := os.Stat(process + "/root/vm/disk.qcow2"); err == nil && os.SameFile(disk, jailed) {
+				qemu = pid
+			}
+		}
+	}
+	return supervisor, qemu
+}
+
+func requireNoProcess(t *testing.T) {
+	t.Helper()
+	eventually(t, "the supervisor and QEMU to end", func() bool {
+		supervisor, qemu := processes()
+		return supervisor == 0 && qemu == 0
+	})
+}
+
+func signalOwn(t *testing.T, pid int, signal os.Signal) {
+	t.Helper()
+	if pid == 0 {
+		t.Fatal("the process is not running")
+	}
+	process, err := os.FindProcess(pid)
+	if err == nil {
+		err = process.Signal(signal)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTwentyBootsInARow(t *testing.T) {
+	p := newProject(t).create()
+	for boot := range 20 {
+		p.agentbox("stop")
+		requireNoProcess(t)
+		began := time.Now()
+		p.agentbox("start")
+		t.Logf("boot %d took %.1f s", boot+1, time.Since(began).Seconds())
+		want := fmt.Sprint(boot + 1)
+		if got := p.guest("echo >>~/boots; wc -l <~/boots"); got != want {
+			t.Fatalf("the guest counts %s boots, want %s", got, want)
+		}
+	}
+}
+
+func TestTheJail(t *testing.T) {
+	p := newProject(t).create()
+	_, qemu := processes()
+	process := fmt.Sprintf("/proc/%d", qemu)
+	contains(t, read(t, process+"/status"), "NoNewPrivs:\t1", "CapEff:\t0000000000000000", "Seccomp:\t2")
+	if devices := read(t, process+"/net/dev"); strings.Count(devices, ":") != 1 {
+		t.Errorf("QEMU has a network:\n%s", devices)
+	}
+	for mount := range strings.Lines(read(t, process+"/mounts")) {
+		if fields := strings.Fields(mount); strings.HasPrefix(fields[3], "rw") && fields[1] != "/vm/disk.qcow2" && !strings.HasPrefix(fields[1], "/dev/") {
+			t.Errorf("QEMU can write to %s", fields[1])
+		}
+	}
+	if _, err := os.Stat(process + "/root" + p.Dir); err == nil {
+		t.Error("QEMU sees the project")
+	}
+	if devices := p.guest("ls /sys/class/net"); devices != "lo" {
+		t.Errorf("the guest has the network devices %q", devices)
+	}
+}
+
+func TestIgnoredFilesAndStashesAreNowhereInTheGuest(t *testing.T) {
+	p := newProject(t)
+	p.Commit(".gitignore", ".env\n", "Ignore .env")
+	p.Commit("public.txt", "MARKER-public", "Add a file that the search must find")
+	p.Write(".env", "TOKEN=MARKER-ignored")
+	p.Write("public.txt", "MARKER-stashed")
+	p.Git("stash")
+	p.Write("notes.txt", "MARKER-untracked")
+	p.create()
+	p.guestFails("git fetch host " + p.Git("rev-parse", "stash"))
+	p.guestFails("git -c protocol.version=2 fetch host " + p.Git("rev-parse", "stash"))
+	lacks(t, p.guest("git cat-file --batch-all-objects --batch | tr -d '\\0'"), "MARKER-ignored", "MARKER-stashed", "MARKER-untracked")
+	p.agentbox("stop")
+	disk := read(t, machineFile("disk.qcow2"))
+	if !strings.Contains(disk, "MARKER-public") {
+		t.Fatal("the search cannot see into the disk")
+	}
+	lacks(t, disk, "MARKER-ignored", "MARKER-stashed", "MARKER-untracked")
+}
+
+func TestTheClockFollowsTheHost(t *testing.T) {
+	p := newProject(t).create()
+	p.guest("sudo date -s '4 hours ago'")
+	seconds, err := strconv.ParseInt(p.guest("date +%s"), 10, 64)
+	if off := time.Since(time.Unix(seconds, 0)).Abs(); err != nil || off > time.Hour {
+		t.Errorf("the guest is %s off, %v", off, err)
+	}
+}
