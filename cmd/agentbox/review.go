@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -25,7 +24,13 @@ and the patch. A lone argument that is no folder is the branch.`,
 			if err != nil {
 				return err
 			}
-			report, err := s.Review().Diff(ctx, review.DiffOptions{Branch: branch, Stat: stat})
+			options := review.DiffOptions{Branch: branch, Stat: stat}
+			if !noFetch {
+				if options.Unsaved, err = s.Unsaved(ctx); err != nil {
+					a.notef("warning: could not check the sandbox for uncommitted changes; see agentbox status")
+				}
+			}
+			report, err := s.Review().Diff(ctx, options)
 			if err != nil {
 				return err
 			}
@@ -37,33 +42,13 @@ and the patch. A lone argument that is no folder is the branch.`,
 			if err != nil {
 				return err
 			}
-			if err := s.Review().MarkReviewed(ctx, report); err != nil {
-				return err
-			}
-			if !noFetch {
-				a.noteUnsaved(ctx, s)
-			}
-			return nil
+			return s.Review().MarkReviewed(ctx, report)
 		},
 	}
 	noFetchFlag(command, &noFetch)
 	command.Flags().BoolVar(&stat, "stat", false, "leave out the patch")
 	jsonFlag(command, &asJSON)
 	return command
-}
-
-func (a *app) noteUnsaved(ctx context.Context, s sandbox.Sandbox) {
-	unsaved, err := s.Unsaved(ctx)
-	if err != nil {
-		a.notef("warning: could not check the sandbox for uncommitted changes; see agentbox status")
-	}
-	const shown = 5
-	for _, work := range unsaved[:min(shown, len(unsaved))] {
-		a.notef("Not shown, and still only in the sandbox: %s", work)
-	}
-	if len(unsaved) > shown {
-		a.notef("List the other %d with: agentbox status", len(unsaved)-shown)
-	}
 }
 
 func (a *app) mergeCommand() *cobra.Command {
