@@ -42,9 +42,11 @@ func (a *app) stopCommand() *cobra.Command {
 func (a *app) removeCommand() *cobra.Command {
 	var force, yes bool
 	command := a.onSandbox("remove", "Delete the VM, unless it holds work that the host lacks", func(ctx context.Context, s sandbox.Sandbox) error {
-		kept, err := s.Remove(ctx, sandbox.RemoveOptions{Force: force, Confirm: func(question string) error {
-			return a.confirm(ctx, yes, question)
-		}})
+		options := sandbox.RemoveOptions{Force: force, Confirm: func(question string) error { return a.confirm(ctx, yes, question) }}
+		if !yes && a.canAsk() {
+			options.Terminal = a.in
+		}
+		kept, err := s.Remove(ctx, options)
 		if err := errors.Join(err, a.printRescue(kept)); err != nil {
 			return err
 		}

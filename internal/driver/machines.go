@@ -2,6 +2,8 @@ package driver
 
 import (
 	"context"
+	"errors"
+	"os"
 
 	"agentbox/allowlist"
 )
@@ -10,7 +12,7 @@ import (
 // around every method that changes one.
 type Machines interface {
 	// Create leaves a running machine that holds a clone at Spec.Project.
-	// After a failure the caller runs Remove.
+	// After any failure but ErrExists the caller runs Remove.
 	Create(ctx context.Context, spec Spec) (Machine, error)
 	// Start returns once the guest takes commands. It is safe to repeat.
 	Start(ctx context.Context, name string) (Machine, error)
@@ -24,6 +26,16 @@ type Machines interface {
 	Inspect(ctx context.Context, name string) (Machine, error)
 	// List returns every machine of the backend, by name.
 	List(ctx context.Context) ([]Machine, error)
+}
+
+// ErrExists is matched when Create meets a machine that Inspect did not show.
+// That machine is not the caller's to remove.
+var ErrExists = errors.New("a sandbox of that name exists")
+
+// AskingRemover is a backend that has a confirmation of its own.
+type AskingRemover interface {
+	// RemoveAsking is Remove, but asks at the terminal. A No is an error.
+	RemoveAsking(ctx context.Context, name string, terminal *os.File) error
 }
 
 // Spec describes a machine to create.

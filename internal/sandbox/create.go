@@ -91,7 +91,9 @@ func (m *Manager) createNew(ctx context.Context, owner project.Project, name str
 		return Sandbox{}, err
 	}
 	m.notef("Creating %s from branch %s...", name, safetext.Line(preflight.Branch))
-	if err := s.build(ctx, preflight.Branch, system); err != nil {
+	if err := s.build(ctx, preflight.Branch, system); errors.Is(err, driver.ErrExists) {
+		return Sandbox{}, collect(err, m.registry().Delete(name))
+	} else if err != nil {
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
 		defer cancel()
 		return Sandbox{}, collect(err, s.destroy(cleanUp))

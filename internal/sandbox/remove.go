@@ -18,6 +18,8 @@ type RemoveOptions struct {
 	Force bool
 	// Confirm is asked once the checks have passed. An error keeps the sandbox.
 	Confirm func(question string) error
+	// Terminal, if set, is where a backend may then ask a question of its own.
+	Terminal *os.File
 }
 
 // Remove deletes the sandbox. If it refuses, the VM ends as it was found.
@@ -33,6 +35,11 @@ func (s Sandbox) Remove(ctx context.Context, options RemoveOptions) (kept Rescue
 					return collect(err, s.stopAgain(ctx))
 				}
 				return err
+			}
+			if backend, asks := s.Driver.(driver.AskingRemover); asks && options.Terminal != nil {
+				if err := backend.RemoveAsking(ctx, s.Name, options.Terminal); err != nil {
+					return err
+				}
 			}
 		}
 		return s.destroy(ctx)
