@@ -1,0 +1,157 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+)
+
+// maxSchemaArgBytes is half of what the kernel allows in one argument.
+const maxSchemaArgBytes = 64 << 10
+
+type claude struct{}
+
+func (claude) Check(Turn) error { return nil }
+
+func (claude) Launch(turn Turn, scratch *Scratch) (Launch, error) {
+	args := []string{
+		"-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "bypassPermissions",
+		"--include-partial-messages", "--forward-subagent-text", "--include-hook-events",
+	}
+	option := func(name, value string) {
+		if value != "" {
+			args = append(args, name, value)
+		}
+	}
+	option("--model", turn.Model)
+	option("--effort", turn.Effort)
+	if fitsClaudeTool(turn.Schema) {
+		option("--json-schema", string(turn.Schema))
+	} else {
+		turn.AppendSystemPrompt = Paragraphs(turn.AppendSystemPrompt, schemaInstruction(turn.Schema))
+	}
+	for _, prompt := range [][2]string{{"system-prompt", turn.SystemPrompt}, {"append-system-prompt", turn.AppendSystemPrompt}} {
+		if name, text := prompt[0], prompt[1]; text != "" {
+			path, err := scratch.write(name, text)
+			if err != nil {
+				return Launch{}, err
+			}
+			option("--"+name+"-file", path)
+		}
+	}
+	option("--resume", turn.Resume)
+	if turn.Continue && turn.Resume == "" {
+		args = append(args, "--continue")
+	}
+	if (turn.Continue || turn.Resume != "") && turn.SystemPrompt+turn.AppendSystemPrompt != "" {
+		// Otherwise a conversation keeps its first system prompt.
+		option("--system-prompt-snapshot", "off")
+	}
+	if turn.Tools != nil {
+		// --tools covers the built-in tools only, so those of MCP servers are left out too.
+		args = append(args, "--tools", strings.Join(turn.Tools, ","), "--strict-mcp-config")
+	}
+	// IS_SANDBOX lets root skip the permission prompts too.
+	return Launch{Args: append(args, turn.ExtraArgs...), Env: []string{"IS_SANDBOX=1", "DISABLE_AUTOUPDATER=1"}, Stdin: turn.Prompt}, nil
+}
+
+// fitsClaudeTool reports whether Claude Code can make a tool's input of the schema.
+func fitsClaudeTool(schema json.RawMessage) bool {
+	var top struct {
+		Type string `json:"type"`
+	}
+	return len(schema) <= maxSchemaArgBytes && json.Unmarshal(schema, &top) == nil && top.Type == "object"
+}
+
+func (claude) NewParser() Parser { return &claudeParser{} }
+
+type claudeParser struct {
+	outcome Outcome
+	words   narration
+}
+
+type claudeRecord struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype"`
+	SessionID string `json:"session_id"`
+	// Parent is set in the records of a subagent.
+	Parent string `json:"parent_tool_use_id"`
+	Event  struct {
+		Type  string      `json:"type"`
+		Delta claudeBlock `json:"delta"`
+	} `json:"event"`
+	Message struct {
+		Model   string        `json:"model"`
+		Content []claudeBlock `json:"content"`
+	} `json:"message"`
+
+	Result     string                     `json:"result"`
+	IsError    bool                       `json:"is_error"`
+	Errors     []string                   `json:"errors"`
+	StopReason string                     `json:"stop_reason"`
+	Structured json.RawMessage            `json:"structured_output"`
+	Usage      map[string]json.RawMessage `json:"usage"`
+}
+
+type claudeBlock struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func (p *claudeParser) Parse(line []byte) (kind, text string) {
+	var record claudeRecord
+	// A field of another shape stays empty, and the rest are still read.
+	_ = json.Unmarshal(line, &record)
+	if record.Parent != "" {
+		return record.Type, ""
+	}
+	switch record.Type {
+	case "system":
+		if record.Subtype == "init" {
+			p.outcome.SessionID = record.SessionID
+		}
+	case "stream_event":
+		if record.Event.Type == "message_start" {
+			p.words.restart()
+		} else if record.Event.Delta.Type == "text_delta" {
+			text = p.words.delta(record.Event.Delta.Text)
+		}
+	case "assistant":
+		// Claude Code words its own errors as messages of this model.
+		if record.Message.Model == "<synthetic>" {
+			break
+		}
+		for _, block := range record.Message.Content {
+			if block.Type == "text" {
+				text += p.words.whole(block.Text)
+				p.outcome.Text = block.Text
+			}
+		}
+	case "result":
+		p.finish(record)
+		if !p.words.spoke && !record.IsError {
+			text = p.words.whole(record.Result)
+		}
+	}
+	return record.Type, text
+}
+
+func (p *claudeParser) finish(result claudeRecord) {
+	o := &p.outcome
+	o.Complete, o.Usage, o.Truncated = true, result.Usage, result.StopReason == "max_tokens"
+	if result.IsError {
+		o.Failure = cmp.Or(result.Result, strings.Join(result.Errors, "; "), result.Subtype, "the agent reported an error")
+		return
+	}
+	o.SessionID, o.Text = cmp.Or(result.SessionID, o.SessionID), cmp.Or(result.Result, o.Text)
+	if string(result.Structured) != "null" {
+		o.Structured = result.Structured
+	}
+}
+
+func (p *claudeParser) Outcome(stderr string) Outcome {
+	outcome := p.outcome
+	outcome.Text = strings.TrimSpace(outcome.Text)
+	outcome.UnknownSession = outcome.SessionID == "" && strings.Contains(stderr+outcome.Failure, "No conversation found")
+	return outcome
+}

@@ -1,0 +1,60 @@
+package servermodes
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"agentbox/internal/statefile"
+	"agentbox/servermodes/internal/agent"
+)
+
+const sessionVersion = 1
+
+// sessionRecord is a caller's last conversation, or a conversation's usage so far.
+type sessionRecord struct {
+	Version   int    `json:"version"`
+	SessionID string `json:"session_id"`
+	Usage     Usage  `json:"usage,omitempty"`
+}
+
+func (e *Engine) sessionFile(key ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(key, "\x00")))
+	return filepath.Join(e.config.StateDir, "sessions", hex.EncodeToString(sum[:16])+".json")
+}
+
+// Losing a record costs a conversation's context, which is not worth failing a run for.
+func (e *Engine) readSession(path string) sessionRecord {
+	record, err := statefile.Read[sessionRecord](path, sessionVersion)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		e.config.Log.Warn("cannot read a session record", "error", err)
+	}
+	return record
+}
+
+func (e *Engine) writeSession(path string, record sessionRecord) {
+	record.Version = sessionVersion
+	if err := statefile.Write(path, record); err != nil {
+		e.config.Log.Warn("cannot save a session record", "error", err)
+	}
+}
+
+func (j *job) callerFile() string { return j.engine.sessionFile(j.Agent, j.workspace.dir, j.Caller) }
+
+func (j *job) lastSession() string { return j.engine.readSession(j.callerFile()).SessionID }
+
+func (j *job) rememberSession(id string) {
+	if id != "" && j.Caller != "" && !j.workspace.temporary && id != j.lastSession() {
+		j.engine.writeSession(j.callerFile(), sessionRecord{SessionID: id})
+	}
+}
+
+func (j *job) usageSinceLastTurn(outcome agent.Outcome) Usage {
+	path := j.engine.sessionFile(j.Agent, outcome.SessionID)
+	before := j.engine.readSession(path).Usage
+	j.engine.writeSession(path, sessionRecord{SessionID: outcome.SessionID, Usage: outcome.Usage})
+	return agent.AddUsage(outcome.Usage, before, -1)
+}
