@@ -38,6 +38,12 @@ type AskingRemover interface {
 	RemoveAsking(ctx context.Context, name string, terminal *os.File) error
 }
 
+// Vetter is a backend whose machines other tools make too.
+type Vetter interface {
+	// Vet refuses a machine that is unfit to adopt, and leaves it as it was found.
+	Vet(ctx context.Context, machine Machine) error
+}
+
 // Spec describes a machine to create.
 type Spec struct {
 	Name     string

@@ -84,6 +84,11 @@ func (m *Manager) adopt(ctx context.Context, owner project.Project, name string)
 				return err
 			}
 		}
+		if vetter, ok := backend.(driver.Vetter); ok {
+			if err := vetter.Vet(ctx, machine); err != nil {
+				return err
+			}
+		}
 		m.notef("Adopting %s for %s.", name, safetext.Line(owner.Dir))
 		return m.registry().Put(registry.Record{
 			Name: name, Kind: registry.Project, Backend: backend.Name(), Project: owner.Dir, Workspace: machine.Workspace,

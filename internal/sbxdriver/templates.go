@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -112,17 +113,42 @@ func copyTree(ctx context.Context, guest driver.Guest, tree string) error {
 	archive, input := io.Pipe()
 	defer archive.Close()
 	packed := make(chan error, 1)
-	go func() {
-		writer := tar.NewWriter(input)
-		packed <- errors.Join(writer.AddFS(os.DirFS(tree)), writer.Close(), input.Close())
-	}()
+	go func() { packed <- errors.Join(packFiles(input, tree), input.Close()) }()
 	err := guest.Run(ctx, driver.Command{
-		Args: []string{"tar", "--extract", "--ignore-zeros", "--touch", "--no-same-owner", "--no-overwrite-dir", "--directory=/"}, Root: true, Stdin: archive,
+		Args: []string{"sh", "-c", "umask 022 && tar --extract --ignore-zeros --touch --no-same-owner --directory=/"}, Root: true, Stdin: archive,
 	})
 	if err != nil {
 		return err
 	}
 	return <-packed
+}
+
+// packFiles names no folder, so the guest's own keep their modes.
+func packFiles(w io.Writer, tree string) error {
+	archive, files := tar.NewWriter(w), os.DirFS(tree)
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if target, err := fs.ReadLink(files, name); err == nil {
+			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target})
+		}
+		file, err := files.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size()}); err != nil {
+			return err
+		}
+		_, err = io.Copy(archive, file)
+		return err
+	})
+	return errors.Join(err, archive.Close())
 }
 
 // RemoveTemplate implements driver.Templates.
