@@ -50,6 +50,14 @@ func acceptFetch(conn io.ReadWriter) error {
 		return nil
 	case "git-receive-pack":
 		return transfer.Refuse(conn, errors.New("this remote is read-only: commit your work, and the user takes it with `agentbox merge`"))
+	case "git-upload-archive":
+		// This client speaks first, and dies without a word if it is cut off.
+		for greeting.Scan() {
+			if len(greeting.Bytes()) == 0 {
+				break
+			}
+		}
+		fallthrough
 	default:
 		return transfer.Refuse(conn, errors.New("this remote serves only git fetch"))
 	}

@@ -18,16 +18,31 @@ type changes struct {
 	unreadable []string
 	// repositories are untracked, and Git does not look into them either.
 	repositories []string
+	// overlooked are the files whose edits Git was told to disregard, edited or not.
+	overlooked []string
+	// submodules lists those that are checked out.
+	submodules []string
 }
 
 func readChanges(ctx context.Context, tree git.Repo) (changes, error) {
+	var found changes
+	if err := found.readIndex(ctx, tree); err != nil {
+		return changes{}, err
+	}
 	var stdout, stderr strings.Builder
 	cmd := tree.Command(ctx, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if len(found.overlooked) > 0 {
+		index, err := copyIndex(ctx, tree, found.overlooked)
+		if err != nil {
+			return changes{}, err
+		}
+		defer index.discard()
+		cmd.Env = append(cmd.Env, index.variable())
+	}
 	if err := cmd.Run(); err != nil {
 		return changes{}, fmt.Errorf("git status: %s: %w", strings.TrimSpace(stderr.String()), err)
 	}
-	var found changes
 	for record := range strings.SplitSeq(stdout.String(), "\x00") {
 		switch path := record[min(len("XY "), len(record)):]; {
 		case strings.HasSuffix(path, "/"):
@@ -44,14 +59,17 @@ func readChanges(ctx context.Context, tree git.Repo) (changes, error) {
 	return found, nil
 }
 
-// submodules lists those that are checked out.
-func submodules(ctx context.Context, tree git.Repo) ([]string, error) {
-	entries, err := tree.Records(ctx, "ls-files", "--stage", "-z")
-	var paths []string
+func (c *changes) readIndex(ctx context.Context, tree git.Repo) error {
+	entries, err := tree.Records(ctx, "ls-files", "--stage", "-v", "-z")
 	for _, entry := range entries {
-		if _, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(entry, "160000 ") && exists(filepath.Join(tree.Dir, path, ".git")) {
-			paths = append(paths, path)
+		details, path, _ := strings.Cut(entry, "\t")
+		// These letters stand for assume-unchanged, skip-worktree and both.
+		if strings.ContainsAny(details[:1], "hSs") && exists(filepath.Join(tree.Dir, path)) {
+			c.overlooked = append(c.overlooked, path)
+		}
+		if strings.Contains(details, " 160000 ") && exists(filepath.Join(tree.Dir, path, ".git")) {
+			c.submodules = append(c.submodules, path)
 		}
 	}
-	return paths, err
+	return err
 }

@@ -19,7 +19,7 @@ func launchCodex(args []string) ([]string, error) {
 	const bypass, noDaemon = "--dangerously-bypass-approvals-and-sandbox", "--no-daemon"
 	argv := []string{"codex"}
 	// Codex refuses an option that is repeated or contradicted.
-	if !hasOption(args, bypass, "--yolo", "--sandbox", "-s", "--ask-for-approval", "-a") {
+	if !hasOption(args, bypass, "--yolo", "--approve-for-me", "--sandbox", "-s", "--ask-for-approval", "-a") {
 		argv = append(argv, bypass)
 	}
 	// The daemon would copy the whole package into the home folder and update it.

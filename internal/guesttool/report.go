@@ -109,11 +109,10 @@ func (s *search) searchFiles(ctx context.Context, here place) error {
 	for _, path := range changed.repositories {
 		s.visit(ctx, filepath.Join(here.Dir, path), "")
 	}
-	paths, err := submodules(ctx, here.Repo)
-	for _, path := range paths {
+	for _, path := range changed.submodules {
 		s.visit(ctx, filepath.Join(here.Dir, path), pinnedByRemote(ctx, here.Repo, path))
 	}
-	return err
+	return nil
 }
 
 // pinnedByRemote returns the submodule's commit in the newest fetched commit

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"agentbox/internal/git"
@@ -86,11 +84,11 @@ func snapshot(ctx context.Context, tree git.Repo) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	index, err := copyIndex(ctx, tree)
+	index, err := copyIndex(ctx, tree, changed.overlooked)
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(filepath.Dir(index.file))
+	defer index.discard()
 
 	// An index with conflicts has no tree; the commits being merged hold its sides.
 	staged, _ := index.git(ctx, "write-tree")
@@ -118,34 +116,6 @@ func snapshot(ctx context.Context, tree git.Repo) (string, error) {
 	}
 	id, err := commitTree(ctx, tree, files, "Uncommitted files in "+tree.Dir, parents...)
 	return id, errors.Join(missed, err)
-}
-
-// scratchIndex is a copy of a work tree's index, in a temporary folder.
-type scratchIndex struct {
-	tree git.Repo
-	file string
-}
-
-func copyIndex(ctx context.Context, tree git.Repo) (scratchIndex, error) {
-	original, err := tree.Output(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index")
-	if err != nil {
-		return scratchIndex{}, err
-	}
-	dir, err := os.MkdirTemp(filepath.Dir(original), "agentbox-rescue-")
-	if err != nil {
-		return scratchIndex{}, err
-	}
-	// Git replaces an index and never edits it. A link also keeps the time by
-	// which Git tells which entries to distrust.
-	index := scratchIndex{tree, filepath.Join(dir, "index")}
-	if err := os.Link(original, index.file); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return scratchIndex{}, errors.Join(err, os.Remove(dir))
-	}
-	return index, nil
-}
-
-func (i scratchIndex) git(ctx context.Context, args ...string) (string, error) {
-	return outputWith(ctx, i.tree, []string{"GIT_INDEX_FILE=" + i.file}, args...)
 }
 
 // commitTree makes a commit that depends on no identity or signing key.

@@ -12,11 +12,6 @@ type responsesRequest struct {
 		Role   string  `json:"role"`
 		Output content `json:"output"`
 	} `json:"input"`
-	Text struct {
-		Format struct {
-			Type string `json:"type"`
-		} `json:"format"`
-	} `json:"text"`
 }
 
 func (r *responsesRequest) commandOutput() (string, bool) {

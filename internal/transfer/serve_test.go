@@ -115,7 +115,8 @@ func TestServeMakesNoDeltaAgainstAHiddenFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	index := exec.Command("git", "-C", gittest.New(t).Dir, "index-pack", "--stdin")
-	index.Stdin = strings.NewReader(answer[strings.Index(answer, "PACK"):])
+	_, pack, _ := strings.Cut(answer, "PACK")
+	index.Stdin = strings.NewReader("PACK" + pack)
 	if out, err := index.CombinedOutput(); err != nil {
 		t.Errorf("the pack leans on other objects: %s", out)
 	}
