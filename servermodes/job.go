@@ -33,7 +33,7 @@ type job struct {
 
 func (j *job) firstTurn() agent.Turn {
 	return agent.Turn{
-		Prompt: j.Prompt, Model: j.Model, Effort: j.Effort,
+		Prompt: j.Prompt, Images: j.Images, Model: j.Model, Effort: j.Effort,
 		SystemPrompt: j.SystemPrompt, AppendSystemPrompt: j.AppendSystemPrompt,
 		Tools: j.Tools, ExtraArgs: j.ExtraArgs, Schema: j.Schema,
 		Resume: j.Resume, Continue: j.Continue && j.Caller == "",
@@ -106,6 +106,8 @@ func (j *job) converse(ctx context.Context) error {
 		turn.Prompt = fmt.Sprintf("Your answer was rejected: %s\n\nGive a corrected answer in the required format. Do not repeat work that is done.", reason)
 		if outcome.SessionID == "" {
 			turn.Prompt = agent.Paragraphs(j.Prompt, "You answered:", outcome.Text, turn.Prompt)
+		} else {
+			turn.Images = nil
 		}
 	}
 }

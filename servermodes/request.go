@@ -16,6 +16,8 @@ const (
 // agent cannot honour is refused with BadOption.
 type Request struct {
 	Prompt string
+	// Images are PNG, JPEG, GIF or WebP files that the model sees with the prompt.
+	Images [][]byte
 	// Agent is Claude or Codex. Empty means the engine's own.
 	Agent string
 

@@ -17,6 +17,7 @@ import (
 type Turn struct {
 	Prompt, Model, Effort            string
 	SystemPrompt, AppendSystemPrompt string
+	Images                           [][]byte
 	// Tools is nil for all of them.
 	Tools, ExtraArgs []string
 	Schema           json.RawMessage

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"strings"
 )
 
@@ -51,8 +52,24 @@ func (claude) Launch(turn Turn, scratch *Scratch) (Launch, error) {
 		// --tools covers the built-in tools only, so those of MCP servers are left out too.
 		args = append(args, "--tools", strings.Join(turn.Tools, ","), "--strict-mcp-config")
 	}
+	if len(turn.Images) > 0 {
+		option("--input-format", "stream-json")
+		turn.Prompt = claudeMessage(turn.Prompt, turn.Images)
+	}
 	// IS_SANDBOX lets root skip the permission prompts too.
 	return Launch{Args: append(args, turn.ExtraArgs...), Env: []string{"IS_SANDBOX=1", "DISABLE_AUTOUPDATER=1"}, Stdin: turn.Prompt}, nil
+}
+
+// claudeMessage is a prompt with images, as one line of stream-json input.
+func claudeMessage(prompt string, images [][]byte) string {
+	type object = map[string]any
+	var content []object
+	for _, image := range images {
+		content = append(content, object{"type": "image", "source": object{"type": "base64", "media_type": http.DetectContentType(image), "data": image}})
+	}
+	content = append(content, object{"type": "text", "text": prompt})
+	line, _ := json.Marshal(object{"type": "user", "message": object{"role": "user", "content": content}}) // Strings and bytes always encode.
+	return string(line) + "\n"
 }
 
 // fitsClaudeTool reports whether Claude Code can make a tool's input of the schema.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 )
@@ -45,6 +46,14 @@ func (codex) Launch(turn Turn, scratch *Scratch) (Launch, error) {
 		args = append(args, "resume", turn.Resume)
 	} else if turn.Continue {
 		args = append(args, "resume", "--last")
+	}
+	for i, image := range turn.Images {
+		path, err := scratch.write(fmt.Sprintf("image-%d.%s", i, strings.TrimPrefix(http.DetectContentType(image), "image/")), string(image))
+		if err != nil {
+			return Launch{}, err
+		}
+		// As a separate word, the path would start a list that swallows the next argument.
+		args = append(args, "--image="+path)
 	}
 	// These go with the prompt: a resumed session ignores developer_instructions,
 	// and --output-schema takes only the provider's strict subset of schemas.

@@ -25,6 +25,7 @@ func Compile(document json.RawMessage) (*Schema, error) {
 	}
 	const location = "agentbox:///schema.json"
 	compiler := jsonschema.NewCompiler()
+	compiler.UseRegexpEngine(compilePattern)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(document))
 	if err == nil {
