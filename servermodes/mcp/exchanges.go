@@ -1,0 +1,49 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"sync"
+)
+
+// exchangeHeader carries an exchange's key through the SDK, which hands a tool
+// the request's headers but not its context.
+const exchangeHeader = "X-Agentbox-Exchange"
+
+// exchanges are the HTTP requests in progress. Streams cannot be resumed, so a
+// call whose request has ended has no one to answer.
+type exchanges struct {
+	mu   sync.Mutex
+	open map[string]context.Context
+}
+
+func (e *exchanges) begin(r *http.Request) (tagged *http.Request, end func()) {
+	key := rand.Text()
+	tagged = r.Clone(r.Context())
+	tagged.Header.Set(exchangeHeader, key)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.open == nil {
+		e.open = map[string]context.Context{}
+	}
+	e.open[key] = r.Context()
+	return tagged, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.open, key)
+	}
+}
+
+// bind returns a context that also ends with the request that had this header.
+func (e *exchanges) bind(ctx context.Context, header http.Header) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if request, open := e.open[header.Get(exchangeHeader)]; open {
+		context.AfterFunc(request, cancel)
+	} else {
+		cancel()
+	}
+	return ctx, cancel
+}
