@@ -9,6 +9,8 @@ readonly linter_version=v2.15.0
 NEEDS+=(
 	"shellcheck shellcheck shellcheck ShellCheck"
 	"tmux tmux tmux tmux"
+	"curl curl curl curl"
+	"ssh-add openssh-client openssh openssh-clients"
 	# The race detector needs cgo.
 	"gcc gcc gcc gcc"
 	"/usr/include/stdlib.h libc6-dev glibc glibc-devel"
@@ -28,6 +30,8 @@ for argument; do
 	esac
 done
 [[ -t 0 ]] || agreed=true
+# Debian keeps PostgreSQL's server off the PATH.
+$quick || has '/usr/lib/postgresql/*/bin/initdb' || NEEDS+=("initdb postgresql postgresql postgresql-server")
 
 step() {
 	local started=$SECONDS
@@ -77,5 +81,6 @@ step "go vet" go vet ./...
 step "go vet, end-to-end suite" go vet -tags e2e ./...
 step golangci-lint lint
 step "go test" go test -race ./...
+$quick || step "the wrappers with the real agents" go test -tags e2e ./cmd/agentbox-guest
 $quick || step "end-to-end suite" scripts/e2e.sh
 echo "All checks passed in $SECONDS s"

@@ -10,6 +10,7 @@ import (
 
 	"agentbox/allowlist"
 	"agentbox/internal/driver"
+	"agentbox/internal/egress"
 	"agentbox/internal/sandbox"
 )
 
@@ -36,6 +37,9 @@ func (a *app) allowCommand() *cobra.Command {
 	command := a.onRule("allow", "Let this sandbox reach a host", func(ctx context.Context, s sandbox.Sandbox, rule allowlist.Rule, typed string) error {
 		if err := s.Driver.Allow(ctx, s.Name, rule, private); err != nil {
 			return err
+		}
+		if egress.NeedsPrivate(rule) && !private {
+			a.notef("warning: %s is on a private network, which the built-in backend reaches only with --private", rule)
 		}
 		if allowlist.DropsPath(typed) {
 			a.notef("A rule covers a whole host, so the path was left out.")

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
-	"agentbox/allowlist"
+	"agentbox/internal/config"
 	"agentbox/internal/driver"
 	"agentbox/internal/safetext"
 	"agentbox/internal/sandbox"
@@ -36,7 +34,7 @@ func (a *app) templateBuildCommand() *cobra.Command {
 				return err
 			}
 			if cmd.Flags().Changed("network") {
-				if manager.Config.BuilderNetwork, err = parseRules(network); err != nil {
+				if manager.Config.BuilderNetwork, err = config.ParseRules(network); err != nil {
 					return usagef("--network: %w", err)
 				}
 			}
@@ -87,18 +85,6 @@ func (a *app) templateListCommand() *cobra.Command {
 	}
 	jsonFlag(command, &asJSON)
 	return command
-}
-
-func parseRules(list string) ([]allowlist.Rule, error) {
-	var rules []allowlist.Rule
-	for text := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		rule, err := allowlist.Parse(text)
-		if err != nil {
-			return nil, err
-		}
-		rules = append(rules, rule)
-	}
-	return rules, nil
 }
 
 func (a *app) templateRemoveCommand() *cobra.Command {

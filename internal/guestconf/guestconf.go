@@ -46,9 +46,28 @@ type Settings struct {
 	LiveMount bool   `json:"live_mount"`
 	UserName  string `json:"user_name"`
 	UserEmail string `json:"user_email"`
+	// Gateway is where the host's model gateway answers, if the backend has one.
+	Gateway string `json:"gateway,omitempty"`
+	// CACerts are a company's certificate authorities, each as PEM.
+	CACerts []string `json:"ca_certs,omitempty"`
 }
 
-// Archive writes the guest's files as a tar stream, for root's `tar -x -C /`.
+const caPrefix = "/usr/local/share/ca-certificates/agentbox-"
+
+// Unpack is the shell script with which the guest's root takes in an Archive.
+// Rebuilding the trust store is slow, so that happens only after a change.
+const Unpack = `rm -f ` + caPrefix + `*.crt
+tar -x -C /
+set -- ` + caPrefix + `*.crt
+trusted=/etc/agentbox/trusted.pem
+if [ -e "$1" ]; then
+	cat "$@" | cmp -s - $trusted || { : >$trusted; update-ca-certificates; cat "$@" >$trusted; }
+elif [ -e $trusted ]; then
+	update-ca-certificates --fresh
+	rm $trusted
+fi`
+
+// Archive writes the guest's files as a tar stream, for Unpack.
 // It names no folder, so the folders that exist keep their modes.
 func Archive(w io.Writer, guestBinary string, s Settings) error {
 	binary, err := os.ReadFile(guestBinary)
@@ -73,6 +92,9 @@ func Archive(w io.Writer, guestBinary string, s Settings) error {
 		{tar.Header{Name: Binary, Mode: 0o755}, binary},
 		{tar.Header{Name: BriefingFile, Mode: 0o644}, []byte(briefing.Text(sandbox))},
 		{tar.Header{Name: SettingsFile, Mode: 0o644}, append(settings, '\n')},
+	}
+	for i, cert := range s.CACerts {
+		entries = append(entries, entry{tar.Header{Name: fmt.Sprintf("%s%d.crt", caPrefix, i), Mode: 0o644}, []byte(cert)})
 	}
 	for _, name := range []string{ClaudeAgent, CodexAgent, HostFetch, WorkspaceInit, Orient} {
 		entries = append(entries, entry{Header: tar.Header{

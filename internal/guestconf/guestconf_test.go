@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func TestArchiveUnpacksOverAnEarlierOne(t *testing.T) {
 		}
 	}
 	settings.Version = SettingsVersion
-	if got, err := statefile.Read[Settings](root+SettingsFile, SettingsVersion); got != settings {
+	if got, err := statefile.Read[Settings](root+SettingsFile, SettingsVersion); !reflect.DeepEqual(got, settings) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if text, err := os.ReadFile(root + BriefingFile); !bytes.Contains(text, []byte("/mnt/source")) {

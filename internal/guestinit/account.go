@@ -1,8 +1,10 @@
 package guestinit
 
 import (
+	"fmt"
 	"os/user"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"agentbox/internal/link"
@@ -27,8 +29,16 @@ func account(root bool) remoteexec.Account {
 		"HOME=" + home, "USER=" + name, "LOGNAME=" + name, "SHELL=/bin/bash", "PATH=" + searchPath, "LANG=C.UTF-8",
 		"http_proxy=" + proxyURL, "https_proxy=" + proxyURL, "no_proxy=" + noProxy,
 		"HTTP_PROXY=" + proxyURL, "HTTPS_PROXY=" + proxyURL, "NO_PROXY=" + noProxy,
-		"NODE_USE_ENV_PROXY=1",
+		"NODE_USE_ENV_PROXY=1", "JAVA_TOOL_OPTIONS=" + javaOptions(),
 	}}
+}
+
+// javaOptions tell the JVM, which ignores the proxy variables, and Maven's
+// resolver, which ignores even the JVM's settings unless it is asked.
+func javaOptions() string {
+	host, port, _ := strings.Cut(link.ProxyAddress, ":")
+	return fmt.Sprintf("-Dhttp.proxyHost=%s -Dhttp.proxyPort=%s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s "+
+		"-Daether.connector.http.useSystemProperties=true -Daether.transport.apache.useSystemProperties=true", host, port)
 }
 
 // agentGroups is read for each command, so that a new group counts at once. A

@@ -62,6 +62,8 @@ func setUpSystem(hostname string) error {
 	warn(writeHosts(hostname))
 	warn(writeIfChanged("/etc/apt/apt.conf.d/00agentbox-proxy",
 		fmt.Sprintf("Acquire::http::Proxy %q;\nAcquire::https::Proxy %[1]q;\n", proxyURL)))
+	warn(writeIfChanged("/etc/sudoers.d/agentbox-network",
+		`Defaults env_keep += "JAVA_TOOL_OPTIONS NODE_EXTRA_CA_CERTS SSL_CERT_FILE REQUESTS_CA_BUNDLE"`+"\n"))
 	return errors.Join(
 		os.Setenv("PATH", searchPath),
 		unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 1 << 16, Max: 1 << 19}))

@@ -16,19 +16,24 @@ import (
 
 	"agentbox/briefing"
 	"agentbox/gitlayout"
+	"agentbox/internal/gateway"
 	"agentbox/internal/guestconf"
+	"agentbox/internal/logins"
 	"agentbox/internal/statefile"
 )
 
 // agent is what differs between the coding agents.
 type agent struct {
-	dirVariable string // moves the agent's folder
-	defaultDir  string // under the home folder
-	memoryFile  string // in the agent's folder
+	name logins.Agent
+	// baseURLVariable, if the user sets it, chooses a provider other than the host's gateway.
+	baseURLVariable string
+	dirVariable     string // moves the agent's folder
+	defaultDir      string // under the home folder
+	memoryFile      string // in the agent's folder
 	// answerQuestions saves the answers to a first run's questions.
 	answerQuestions func(home, dir string, trusted []string) error
 	// launch prepares the environment and returns the whole command line.
-	launch func(args []string) ([]string, error)
+	launch func(args []string, login gateway.Launch) ([]string, error)
 }
 
 func (t Tool) wrapper(name string, a agent) *cobra.Command {
@@ -56,14 +61,36 @@ func (t Tool) startAgent(ctx context.Context, a agent, args []string) error {
 	if err := dropHostKeys(); err != nil {
 		return err
 	}
+	login, err := useHostLogin(ctx, settings, a)
+	if err != nil {
+		return err
+	}
 	if err := t.setUpAgents(ctx, settings, dir, a); err != nil {
 		return err
 	}
-	argv, err := a.launch(args)
+	argv, err := a.launch(args, login)
 	if err != nil {
 		return err
 	}
 	return t.become(argv)
+}
+
+// useHostLogin points this process's environment at the gateway, if the host holds a login for the agent.
+func useHostLogin(ctx context.Context, settings guestconf.Settings, a agent) (gateway.Launch, error) {
+	if settings.Gateway == "" || os.Getenv(a.baseURLVariable) != "" {
+		return gateway.Launch{}, nil
+	}
+	login, err := gateway.Prepare(ctx, settings.Gateway, a.name)
+	if err != nil || !login.LoggedIn() {
+		return login, err
+	}
+	environment := login.Environ(os.Environ())
+	os.Clearenv()
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return login, err
 }
 
 // dropHostKeys removes the placeholders for which sbx's proxy would put in a

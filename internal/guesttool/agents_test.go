@@ -52,7 +52,7 @@ func TestPrepareKeepsTheUsersFiles(t *testing.T) {
 	contains(t, first[4], "# My comment")
 	var config codexConfig
 	check(t, toml.Unmarshal([]byte(first[4]), &config))
-	equal(t, codexConfig{new(false), map[string]codexProject{"/other": {"untrusted"}, g.clone.Dir: {"trusted"}}}, config)
+	equal(t, codexConfig{CheckForUpdate: new(false), Projects: map[string]codexProject{"/other": {"untrusted"}, g.clone.Dir: {"trusted"}}}, config)
 
 	g.ok(self, "prepare")
 	equal(t, first, files())
@@ -118,4 +118,17 @@ func TestWrappersDropOnlyTheHostsKeys(t *testing.T) {
 	equal(t, false, kept)
 	equal(t, "made-up-01234567890123456789", os.Getenv("ANTHROPIC_API_KEY"))
 	contains(t, read(t, g.home, ".claude.json"), `"01234567890123456789"`)
+}
+
+func TestCodexWithoutALoginLeadsToDeviceAuth(t *testing.T) {
+	for _, name := range []string{"OPENAI_API_KEY", "CODEX_API_KEY"} {
+		t.Setenv(name, "")
+	}
+	g := newGuest(t)
+	leads := func(args ...string) bool {
+		return strings.Contains(strings.Join(g.run(append([]string{guestconf.CodexAgent}, args...)...).argv, " "), "login --device-auth")
+	}
+	equal(t, []bool{true, true, false, false}, []bool{leads(), leads("login"), leads("login", "status"), leads("exec", "hello")})
+	write(t, filepath.Join(g.home, ".codex", "auth.json"), "{}")
+	equal(t, false, leads())
 }

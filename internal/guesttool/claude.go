@@ -11,18 +11,22 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"agentbox/internal/gateway"
+	"agentbox/internal/logins"
 )
 
 const claudeDirVariable = "CLAUDE_CONFIG_DIR"
 
 func claude() agent {
 	return agent{
+		name: logins.Claude, baseURLVariable: "ANTHROPIC_BASE_URL",
 		dirVariable: claudeDirVariable, defaultDir: ".claude", memoryFile: "CLAUDE.md",
 		answerQuestions: answerClaude, launch: launchClaude,
 	}
 }
 
-func launchClaude(args []string) ([]string, error) {
+func launchClaude(args []string, _ gateway.Launch) ([]string, error) {
 	argv := []string{"claude"}
 	if !hasOption(args, "--permission-mode", "--dangerously-skip-permissions") {
 		argv = append(argv, "--dangerously-skip-permissions")

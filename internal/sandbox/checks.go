@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"agentbox/internal/driver"
+	"agentbox/internal/git"
 )
 
 // Checks reports every prerequisite of a new sandbox.
@@ -17,11 +18,27 @@ func (m *Manager) Checks(ctx context.Context) []driver.Check {
 		[]driver.Check{
 			{Name: "config", Status: driver.Pass, Detail: m.Dirs.ConfigFile()},
 			{Name: "backend", Status: driver.Pass, Detail: m.Default.Name()},
-			m.checkPath(), m.checkGuestBinary(),
+			checkGit(ctx), m.checkPath(), m.checkGuestBinary(),
 		},
 		m.Default.Checks(ctx),
 		[]driver.Check{m.checkTemplate(ctx), m.checkRegistry()},
 	)
+}
+
+func checkGit(ctx context.Context) driver.Check {
+	const name = "Git version"
+	said, err := git.Repo{Dir: "/"}.Output(ctx, "version")
+	var major, minor int
+	if err == nil {
+		_, err = fmt.Sscanf(said, "git version %d.%d", &major, &minor)
+	}
+	switch {
+	case err != nil:
+		return driver.Check{Name: name, Status: driver.Fail, Detail: err.Error(), Fix: "install Git 2.38 or later"}
+	case major == 2 && minor < 38:
+		return driver.Check{Name: name, Status: driver.Warn, Detail: said + " cannot review diverged branches", Fix: "install Git 2.38 or later"}
+	}
+	return driver.Check{Name: name, Status: driver.Pass, Detail: said}
 }
 
 func (m *Manager) checkPath() driver.Check {

@@ -27,16 +27,23 @@ func (s Sandbox) install(ctx context.Context) error {
 		return err
 	}
 	can := s.Driver.Capabilities()
-	var archive bytes.Buffer
-	err = guestconf.Archive(&archive, s.manager.GuestBinary, guestconf.Settings{
+	settings := guestconf.Settings{
 		Name: s.Name, Workspace: s.Workspace, HostURL: can.HostURL, HostAlias: can.HostAlias, LiveMount: can.LiveMount,
-		UserName: userName, UserEmail: userEmail,
-	})
+		UserName: userName, UserEmail: userEmail, Gateway: can.Gateway,
+	}
+	certs, err := s.manager.Config.ReadCACerts()
 	if err != nil {
 		return err
 	}
+	for _, cert := range certs {
+		settings.CACerts = append(settings.CACerts, string(cert))
+	}
+	var archive bytes.Buffer
+	if err := guestconf.Archive(&archive, s.manager.GuestBinary, settings); err != nil {
+		return err
+	}
 	for _, step := range []driver.Command{
-		{Args: []string{"tar", "-x", "-C", "/"}, Root: true, Stdin: &archive},
+		{Args: []string{"sh", "-ec", guestconf.Unpack}, Root: true, Stdin: &archive},
 		{Args: []string{guestconf.Binary, "prepare"}},
 		// A VM that is killed next must not come back with half of these files.
 		{Args: []string{"sync"}},

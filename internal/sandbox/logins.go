@@ -29,3 +29,21 @@ func (m *Manager) ApplyLogins(ctx context.Context, projectDir string) error {
 	}
 	return failure
 }
+
+// moveLogins keeps a project's own logins from passing to whatever next has its old path.
+func (m *Manager) moveLogins(ctx context.Context, from, to string) error {
+	stored, err := m.Logins().List()
+	for _, login := range stored {
+		if login.Project != from || from == to {
+			continue
+		}
+		login.Project = to
+		if err := m.Logins().Save(ctx, login); err != nil {
+			return err
+		}
+		if _, err := m.Logins().Remove(ctx, login.Agent, from); err != nil {
+			return err
+		}
+	}
+	return err
+}

@@ -62,6 +62,9 @@ func (s Sandbox) relocate(ctx context.Context, dir string) (Sandbox, error) {
 	s.manager.notef("The project has moved from %s; %s follows it.", safetext.Line(s.Project), s.Name)
 	err := s.locked(ctx, func(current Sandbox) error {
 		s = current
+		if err := s.manager.moveLogins(ctx, s.Project, dir); err != nil {
+			return err
+		}
 		s.Project = dir
 		if err := s.Driver.Relocate(ctx, s.Name, dir); err != nil {
 			return err
