@@ -42,7 +42,8 @@ func switchToDisk(workspace string) error {
 		return err
 	}
 	// Zeroing inode tables in the background would only fill the host's disk.
-	if err := unix.Mount(diskDevice, newRoot, "ext4", unix.MS_NOATIME, "noinit_itable,discard"); err != nil {
+	// Without delayed allocation, a commit's own sync also saves the files that it was made from.
+	if err := unix.Mount(diskDevice, newRoot, "ext4", unix.MS_NOATIME, "noinit_itable,discard,nodelalloc"); err != nil {
 		return err
 	}
 	for _, dir := range []string{"/dev", "/proc", "/sys"} {

@@ -22,6 +22,9 @@ func TestAReportedCommitSurvivesAKill(t *testing.T) {
 		requireNoProcess(t)
 		contains(t, p.agentbox("status"), "stopped")
 		contains(t, p.guest("git fsck --no-dangling; git rev-parse HEAD"), commit)
+		if lost := p.guest("git diff HEAD"); lost != "" {
+			t.Errorf("the work tree lost what was committed:\n%s", lost)
+		}
 	}
 }
 
