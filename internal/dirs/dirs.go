@@ -43,3 +43,6 @@ func (d Dirs) Logins() string { return filepath.Join(d.Data, "logins") }
 
 // Exports is where templates are exported to by default.
 func (d Dirs) Exports() string { return filepath.Join(d.Data, "exports") }
+
+// Snapshots holds the memory of half-booted guests.
+func (d Dirs) Snapshots() string { return filepath.Join(d.Cache, "snapshots") }

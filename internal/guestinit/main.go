@@ -36,6 +36,9 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := link.Announce(port, version.Protocol); err != nil {
+		return err
+	}
 	session, err := link.Guest(port)
 	if err != nil {
 		return err
@@ -102,6 +105,7 @@ func (m *machine) configure(ctx context.Context, identity link.Identity) error {
 		{"set up the system", func() error { return setUpSystem(identity.Hostname) }},
 		{"prepare the workspace", func() error { return prepareWorkspace(identity.Workspace) }},
 		{"listen for the host's services", func() error { return m.forwarder.start(ctx) }},
+		{"offer Docker", func() error { return m.offerDocker(ctx) }},
 	} {
 		if err := step.run(); err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)

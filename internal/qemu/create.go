@@ -77,7 +77,7 @@ func (d Driver) makeFolder(ctx context.Context, spec driver.Spec) error {
 		return err
 	}
 	err = machine.Write(folder.Record{
-		Project: spec.Project, Workspace: spec.Project, Template: spec.Template.Digest, CPUs: spec.CPUs, Memory: spec.Memory,
+		Project: spec.Project, Workspace: spec.Project, Template: spec.Template.Digest, CPUs: spec.CPUs, Memory: spec.Memory, Disk: spec.Disk,
 	})
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ func (d Driver) client(name string) supervisor.Client {
 func (d Driver) supervisorOptions(name string) supervisor.Options {
 	return supervisor.Options{
 		Folder: d.folder(name), Templates: d.Dirs.Templates(), GuestBinary: d.GuestBinary, Accel: d.Config.Accel,
-		Logins: d.Dirs.Logins(), AnthropicBaseURL: d.Config.AnthropicBaseURL, OpenAIBaseURL: d.Config.OpenAIBaseURL,
+		Snapshots: d.Dirs.Snapshots(), Logins: d.Dirs.Logins(), AnthropicBaseURL: d.Config.AnthropicBaseURL, OpenAIBaseURL: d.Config.OpenAIBaseURL,
 	}
 }
 

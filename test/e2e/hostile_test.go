@@ -15,23 +15,21 @@ import (
 
 const flood = `
 import socket
-held = []
+denied = 0
 for i in range(10000):
-    try:
-        s = socket.create_connection(("127.0.0.1", 3128), timeout=5)
+    with socket.create_connection(("127.0.0.1", 3128)) as s:
         s.sendall(b"CONNECT denied-%d.test:443 HTTP/1.1\r\n\r\n" % i)
-        s.recv(1)
-        held.append(s)
-    except OSError:
-        pass
-print(len(held))
-for port in (3128, 3129, 9418) * 400:
+        denied += b"403" in s.recv(100)
+held = [socket.socket() for _ in range(10000)]
+for i, s in enumerate(held):
+    s.setblocking(False)
+    s.connect_ex(("127.0.0.1", (3128, 3129, 9418)[i % 3]))
+for s in held[:600]:
     try:
-        held.append(socket.create_connection(("127.0.0.1", port), timeout=1))
-        held[-1].setblocking(False)
-        held[-1].send(b"G" * 300000)
+        s.send(b"G" * 300000)
     except OSError:
         pass
+print(denied)
 `
 
 // seizeLink takes the link's port from process 1, as the guest's root can.

@@ -65,11 +65,17 @@ func signalOwn(t *testing.T, pid int, signal os.Signal) {
 	}
 }
 
-func TestTwentyBootsInARow(t *testing.T) {
+func TestTwentyColdBootsAndTwentyRestoresInARow(t *testing.T) {
 	p := newProject(t).create()
-	for boot := range 20 {
+	cache := os.Getenv("XDG_CACHE_HOME")
+	for boot := range 40 {
 		p.agentbox("stop")
 		requireNoProcess(t)
+		if boot < 20 {
+			t.Setenv("XDG_CACHE_HOME", os.DevNull) // No snapshot can be kept there.
+		} else {
+			t.Setenv("XDG_CACHE_HOME", cache)
+		}
 		began := time.Now()
 		p.agentbox("start")
 		t.Logf("boot %d took %.1f s", boot+1, time.Since(began).Seconds())

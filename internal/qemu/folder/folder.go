@@ -25,6 +25,7 @@ type Record struct {
 	Template  string        `json:"template"`  // a digest
 	CPUs      int           `json:"cpus"`
 	Memory    int64         `json:"memory"`
+	Disk      int64         `json:"disk"`
 	Ports     []driver.Port `json:"ports"`
 }
 

@@ -16,12 +16,12 @@ import (
 
 func TestVersion1RecordOpens(t *testing.T) {
 	f := Folder(t.TempDir())
-	text := `{"version":1,"project":"/a","workspace":"/b","template":"abc","cpus":2,"memory":1024,"ports":[{"host_port":1,"guest_port":2}]}`
+	text := `{"version":1,"project":"/a","workspace":"/b","template":"abc","cpus":2,"memory":1024,"disk":2048,"ports":[{"host_port":1,"guest_port":2}]}`
 	if err := os.WriteFile(f.path("machine.json"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	got, err := f.Read()
-	want := Record{Version: 1, Project: "/a", Workspace: "/b", Template: "abc", CPUs: 2, Memory: 1024, Ports: []driver.Port{{Host: 1, Guest: 2}}}
+	want := Record{Version: 1, Project: "/a", Workspace: "/b", Template: "abc", CPUs: 2, Memory: 1024, Disk: 2048, Ports: []driver.Port{{Host: 1, Guest: 2}}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}

@@ -54,7 +54,7 @@ func (s *supervisor) boot(ctx context.Context, console *console) (*guest, error)
 	}
 	g, err := accelerate(s.Accel, prereq.KVM(), func(kvm bool) (*guest, error) {
 		hardware.KVM = kvm
-		return bootToInit(ctx, hardware)
+		return s.restoreOrBoot(ctx, hardware, record.Disk)
 	})
 	if err != nil {
 		return nil, console.explain(err)
@@ -102,29 +102,58 @@ func accelerate(accel config.Accel, kvm driver.Check, boot func(kvm bool) (*gues
 	return g, err
 }
 
+func coldBoot(ctx context.Context, hardware vm.Config) (*guest, error) {
+	machine, err := bootToInit(ctx, hardware)
+	if err != nil {
+		return nil, err
+	}
+	g, err := greet(ctx, machine, hardware)
+	if err != nil {
+		machine.Kill()
+	}
+	return g, err
+}
+
 // bootToInit is the first phase: the guest has no name, key or mounted disk yet.
-func bootToInit(ctx context.Context, hardware vm.Config) (*guest, error) {
+func bootToInit(ctx context.Context, hardware vm.Config) (*vm.VM, error) {
 	machine, err := vm.Start(context.WithoutCancel(ctx), hardware)
 	if err != nil {
 		return nil, stepFailed("start QEMU", err)
 	}
-	session, err := link.Host(&meteredLink{Conn: machine.Link, limit: heapLimit}, link.MaxGuestStreams)
-	if err != nil {
-		machine.Kill()
-		return nil, err
-	}
-	g := &guest{vm: machine, session: session, emulated: !hardware.KVM}
 	limit := emulatedLimit
 	if hardware.KVM {
 		limit = kvmLimit
 	}
-	reply, err := g.call(ctx, limit, link.Request{Kind: link.Hello})
-	if err == nil && reply.Protocol != version.Protocol {
-		err = fmt.Errorf("%s speaks protocol %d, and agentbox %d; install both again with install.sh", hardware.Init, reply.Protocol, version.Protocol)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer from the guest in %s", limit))
+	defer cancel()
+	spare := context.AfterFunc(ctx, machine.Kill)
+	protocol, err := link.AwaitAnnouncement(machine.Link)
+	switch {
+	case !spare():
+		err = context.Cause(ctx)
+	case err != nil:
+		err = errors.New("the VM ended")
+	case protocol != version.Protocol:
+		err = fmt.Errorf("%s speaks protocol %d, and agentbox %d; install both again with install.sh", hardware.Init, protocol, version.Protocol)
+	default:
+		return machine, nil
 	}
+	machine.Kill()
+	return nil, stepFailed("wait for the guest's init", err)
+}
+
+// greet begins the session with a guest that has announced itself. After a failure the caller kills the machine.
+func greet(ctx context.Context, machine *vm.VM, hardware vm.Config) (*guest, error) {
+	if err := link.Release(machine.Link); err != nil {
+		return nil, err
+	}
+	session, err := link.Host(&meteredLink{Conn: machine.Link, limit: heapLimit}, link.MaxGuestStreams)
 	if err != nil {
-		g.kill()
-		return nil, stepFailed("wait for the guest's init", err)
+		return nil, err
+	}
+	g := &guest{vm: machine, session: session, emulated: !hardware.KVM}
+	if _, err := g.call(ctx, answerLimit, link.Request{Kind: link.Hello}); err != nil {
+		return nil, stepFailed("greet the guest's init", err)
 	}
 	return g, nil
 }

@@ -11,6 +11,7 @@ import (
 type Options struct {
 	Folder           folder.Folder `json:"folder"`
 	Templates        string        `json:"templates"`
+	Snapshots        string        `json:"snapshots"`
 	Logins           string        `json:"logins"`
 	GuestBinary      string        `json:"guest_binary"`
 	Accel            config.Accel  `json:"accel"`

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,7 +21,18 @@ const emulator = "qemu-system-x86_64"
 const (
 	linkFD = 3 + iota
 	consoleFD
+	migrationFD
 	initramfsFD
+)
+
+// Mode says how a machine starts.
+type Mode int
+
+// The modes.
+const (
+	Plain    Mode = iota
+	Savable       // it boots, and VM.Save works
+	Restored      // it waits for a saved machine on VM.Migration
 )
 
 // Config is a machine's hardware and software.
@@ -33,6 +45,7 @@ type Config struct {
 	CPUs    int
 	Memory  int64
 	KVM     bool
+	Mode    Mode
 	// Console gets the guest's console and QEMU's own messages.
 	Console io.Writer
 	// Held stays open for as long as QEMU lives.
@@ -43,43 +56,47 @@ type Config struct {
 type VM struct {
 	// Link is the host's end of the virtio-serial port.
 	Link net.Conn
-	kill context.CancelFunc
-	done chan struct{}
+	// Migration serves the machine's Mode.
+	Migration *net.UnixConn
+	kill      context.CancelFunc
+	done      chan struct{}
 }
 
 // Start starts QEMU, which dies with this process at the latest.
-func Start(ctx context.Context, config Config) (*VM, error) {
-	initramfs, err := buildInitramfs(config.Init, config.Modules)
-	if err != nil {
-		return nil, err
+func Start(ctx context.Context, config Config) (_ *VM, err error) {
+	var ours [3]*net.UnixConn
+	inherited := make([]*os.File, len(ours)+1)
+	for i := range ours {
+		if ours[i], inherited[i], err = socketPair(); err != nil {
+			return nil, err
+		}
+		defer func() {
+			if _ = inherited[i].Close(); err != nil {
+				_ = ours[i].Close()
+			}
+		}()
 	}
-	defer initramfs.Close()
-	port, guestPort, err := socketPair()
-	if err != nil {
-		return nil, err
+	if config.Mode != Restored {
+		initramfs, err := buildInitramfs(config.Init, config.Modules)
+		if err != nil {
+			return nil, err
+		}
+		defer initramfs.Close()
+		inherited[initramfsFD-linkFD] = initramfs
 	}
-	defer guestPort.Close()
-	console, guestConsole, err := socketPair()
-	if err != nil {
-		_ = port.Close()
-		return nil, err
-	}
-	defer guestConsole.Close()
-
 	ctx, kill := context.WithCancel(ctx)
 	cmd, err := jailed(ctx, config.mounts(), emulator, config.arguments()...)
 	if err == nil {
-		cmd.ExtraFiles = []*os.File{guestPort, guestConsole, initramfs, config.Held}
-		cmd.Stdout, cmd.Stderr = guestConsole, guestConsole
+		cmd.ExtraFiles = slices.Concat(inherited, []*os.File{config.Held})
+		cmd.Stdout, cmd.Stderr = inherited[consoleFD-linkFD], inherited[consoleFD-linkFD]
 		err = cmd.Start()
 	}
 	if err != nil {
 		kill()
-		_ = port.Close()
-		_ = console.Close()
 		return nil, err
 	}
-	machine := &VM{Link: port, kill: kill, done: make(chan struct{})}
+	console := ours[consoleFD-linkFD]
+	machine := &VM{Link: ours[0], Migration: ours[migrationFD-linkFD], kill: kill, done: make(chan struct{})}
 	go func() {
 		defer close(machine.done)
 		defer console.Close()
@@ -97,29 +114,32 @@ func (v *VM) Done() <-chan struct{} { return v.done }
 func (v *VM) Kill() {
 	v.kill()
 	<-v.done
-	_ = v.Link.Close()
+	_, _ = v.Link.Close(), v.Migration.Close()
 }
 
-func socketPair() (ours net.Conn, theirs *os.File, err error) {
+func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, fmt.Errorf("make a socket pair: %w", err)
 	}
 	file, theirs := os.NewFile(uintptr(fds[0]), "host end"), os.NewFile(uintptr(fds[1]), "QEMU's end")
 	defer file.Close()
-	if ours, err = net.FileConn(file); err != nil {
+	conn, err := net.FileConn(file)
+	if err != nil {
 		_ = theirs.Close()
 		return nil, nil, err
 	}
-	return ours, theirs, nil
+	return conn.(*net.UnixConn), theirs, nil
 }
 
 func (c Config) mounts() []string {
 	mounts := []string{
 		"--ro-bind", c.Kernel, jailedKernel,
-		"--ro-bind-data", strconv.Itoa(initramfsFD), jailedInitramfs,
 		"--ro-bind", c.Base, jailedBase,
 		"--bind", c.Disk, jailedDisk,
+	}
+	if c.Mode != Restored {
+		mounts = append(mounts, "--ro-bind-data", strconv.Itoa(initramfsFD), jailedInitramfs)
 	}
 	if c.KVM {
 		mounts = append(mounts, "--dev-bind", "/dev/kvm", "/dev/kvm")
@@ -128,19 +148,33 @@ func (c Config) mounts() []string {
 }
 
 func (c Config) arguments() []string {
+	if c.Mode == Restored {
+		return append(c.hardware(), "-incoming", fmt.Sprintf("fd:%d", migrationFD))
+	}
 	kernel := []string{"console=ttyS0", "loglevel=4", "reboot=t", "panic=-1", "cryptomgr.notests"}
+	if !c.KVM {
+		// Left to calibrate its clock under emulation, the kernel hangs at random.
+		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", hostTSCKilohertz()), "tsc=reliable")
+	}
+	arguments := append(c.hardware(), "-initrd", jailedInitramfs, "-append", strings.Join(kernel, " "))
+	if c.Mode == Savable {
+		return append(arguments, "-chardev", fmt.Sprintf("socket,id=monitor,fd=%d", migrationFD), "-mon", "chardev=monitor,mode=control")
+	}
+	return arguments
+}
+
+// hardware is the part of QEMU's arguments that a saved machine and a restored one must share.
+func (c Config) hardware() []string {
 	accelerator, cpu := "kvm", "host"
 	if !c.KVM {
 		accelerator, cpu = "tcg", "max"
-		// Left to calibrate its clock under emulation, the kernel hangs at random.
-		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", hostTSCKilohertz()), "tsc=reliable")
 	}
 	return []string{
 		"-M", "microvm,rtc=on", "-accel", accelerator, "-cpu", cpu,
 		"-smp", strconv.Itoa(c.CPUs), "-m", fmt.Sprintf("%dM", c.Memory>>20),
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-kernel", jailedKernel, "-initrd", jailedInitramfs, "-append", strings.Join(kernel, " "),
+		"-kernel", jailedKernel,
 		"-drive", "id=disk,if=none,format=qcow2,discard=unmap,file=" + jailedDisk,
 		"-device", "virtio-blk-device,drive=disk",
 		"-chardev", fmt.Sprintf("socket,id=console,fd=%d", consoleFD), "-serial", "chardev:console",
