@@ -131,18 +131,18 @@ func (e *Engine) Start(ctx context.Context, request Request) (*Run, error) {
 	_, _ = rand.Read(id[:]) // It never fails.
 	job.id = hex.EncodeToString(id[:])
 	run := &Run{ID: job.id, Workspace: job.workspace.dir, Started: time.Now(), done: make(chan struct{})}
-	ctx, run.cancel = context.WithCancel(ctx)
+	ctx, run.cancel = context.WithCancelCause(ctx)
 
 	e.mu.Lock()
 	e.runs = append(e.runs, run)
 	if e.closed {
-		run.cancel()
+		run.cancel(errClosed)
 	}
 	e.mu.Unlock()
 
 	go func() {
 		defer e.pending.Done()
-		defer run.cancel()
+		defer run.Cancel()
 		run.result, run.err = job.do(ctx)
 		job.workspace.release()
 		e.leave(run)
@@ -157,7 +157,7 @@ func (e *Engine) admit() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.closed {
-		return errorf(Closed, "the server is shutting down")
+		return errClosed
 	}
 	if e.admitted >= e.config.MaxRunning+e.config.MaxQueued {
 		return errorf(QueueFull, "%d runs are working or waiting, retry later", e.admitted)
@@ -182,14 +182,14 @@ func (e *Engine) Runs() []*Run {
 }
 
 // Shutdown refuses new runs and lets the others work until ctx ends. Then it
-// cancels them. It returns when their processes are gone.
+// ends them with Closed. It returns when their processes are gone.
 func (e *Engine) Shutdown(ctx context.Context) {
 	e.mu.Lock()
 	e.closed = true
 	e.mu.Unlock()
 	defer context.AfterFunc(ctx, func() {
 		for _, run := range e.Runs() {
-			run.Cancel()
+			run.cancel(errClosed)
 		}
 	})()
 	e.pending.Wait()
@@ -202,14 +202,14 @@ type Run struct {
 	Workspace string
 	Started   time.Time
 
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	done   chan struct{}
 	result Result
 	err    error
 }
 
 // Cancel ends the agent and all that it started. It does not wait.
-func (r *Run) Cancel() { r.cancel() }
+func (r *Run) Cancel() { r.cancel(nil) }
 
 // Wait returns once the run is over and its workspace is free. The Result is
 // filled as far as the run got, with an error too.

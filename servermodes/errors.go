@@ -8,7 +8,7 @@ import (
 // Kind sorts the engine's errors, so that each front can answer in its own terms.
 type Kind int
 
-// Start refuses with the kinds up to Closed. Wait gives the others.
+// Start refuses with the kinds up to Closed. Wait gives that one and the rest.
 const (
 	// Internal is any error that is not an *Error.
 	Internal Kind = iota
@@ -33,6 +33,8 @@ const (
 	// Cancelled is a run that was ended by Cancel or by its context.
 	Cancelled
 )
+
+var errClosed = errorf(Closed, "the server is shutting down")
 
 // Error is a refusal or a failed run. Its message is fit to show to the caller.
 type Error struct {

@@ -62,6 +62,8 @@ func (j *job) do(ctx context.Context) (Result, error) {
 	case err == nil || ctx.Err() == nil:
 	case errors.Is(context.Cause(ctx), timeout):
 		j.result.ExitCode, j.result.Text, j.result.Stderr, err = exitTimedOut, "", timeout.Error(), timeout
+	case errors.Is(context.Cause(ctx), errClosed):
+		j.result.ExitCode, err = exitCancelled, errClosed
 	default:
 		j.result.ExitCode, err = exitCancelled, errorf(Cancelled, "the run was cancelled")
 	}

@@ -1,0 +1,87 @@
+package serve
+
+import (
+	"slices"
+	"strings"
+)
+
+// Environment is a list of NAME=VALUE. The last value of a name counts.
+type Environment []string
+
+// Forwarded returns the variables that the user has named for the guest:
+// CLAUDEBOX_ENV_X, and its aliases, set X.
+func Forwarded(host []string) Environment {
+	var forwarded Environment
+	for _, prefix := range []string{"CLAUDE_ENV_", "CLAUDEBOX_ENV_", "AICODEBOX_ENV_"} {
+		for _, variable := range host {
+			if variable, ok := strings.CutPrefix(variable, prefix); ok && strings.Index(variable, "=") > 0 {
+				forwarded = append(forwarded, variable)
+			}
+		}
+	}
+	return forwarded
+}
+
+func (e Environment) lookup(name string) (value string, set bool) {
+	for _, variable := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return strings.TrimSpace(value), true
+		}
+	}
+	return "", false
+}
+
+func (e Environment) get(name string) string {
+	value, _ := e.lookup(name)
+	return value
+}
+
+// setting returns the first of a setting's names that has a value, and that value.
+func (e Environment) setting(setting string) (name, value string) {
+	for _, name := range namesOf(setting) {
+		if value := e.get(name); value != "" {
+			return name, value
+		}
+	}
+	return "", ""
+}
+
+func (e Environment) value(setting string) string {
+	_, value := e.setting(setting)
+	return value
+}
+
+// namesOf lists the variables that carry one of claudebox's settings, the strongest first.
+func namesOf(setting string) []string {
+	names := []string{"AICODEBOX_" + setting, "CLAUDEBOX_" + setting}
+	switch setting {
+	case "API_MODE", "API_MODE_PORT", "API_MODE_TOKEN", "TELEGRAM_MODE", "CRON_MODE":
+		mode, rest, _ := strings.Cut(setting, "_MODE")
+		return append(names, "CLAUDEBOX_MODE_"+mode+rest, "CLAUDE_MODE_"+mode+rest)
+	case "TELEGRAM_MODE_TOKEN":
+		return append(names, "CLAUDE_TELEGRAM_BOT_TOKEN")
+	case "WORKSPACE":
+		return append(names, "CLAUDE_WORKSPACE", "AICODE_WORKSPACE")
+	}
+	return names
+}
+
+// WithoutTokens drops the server's tokens, under each of their names.
+func (e Environment) WithoutTokens() Environment {
+	secret := slices.Concat(namesOf("API_MODE_TOKEN"), namesOf("MCP_MODE_TOKEN"), namesOf("TELEGRAM_MODE_TOKEN"))
+	return slices.DeleteFunc(slices.Clone(e), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		// A suffix, since CLAUDEBOX_ENV_ may stand before the name.
+		return slices.ContainsFunc(secret, func(s string) bool { return strings.HasSuffix(name, s) })
+	})
+}
+
+func splitList(text string) []string {
+	list := []string{}
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			list = append(list, item)
+		}
+	}
+	return list
+}
