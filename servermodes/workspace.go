@@ -2,17 +2,12 @@ package servermodes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
 
 	"agentbox/internal/worktree"
-	"agentbox/servermodes/internal/files"
 )
 
 // workspace is a folder that one run holds.
@@ -23,31 +18,13 @@ type workspace struct {
 }
 
 func (e *Engine) takeWorkspace(ctx context.Context, request Request) (workspace, error) {
-	name := request.Workspace
-	if request.Temporary && name == "" && request.Branch == "" {
+	if request.Temporary && request.Workspace == "" && request.Branch == "" {
 		dir, err := os.MkdirTemp("", "agentbox-run-")
 		return workspace{dir: dir, temporary: true, release: func() { _ = os.RemoveAll(dir) }}, err
 	}
-	if filepath.IsAbs(name) || slices.Contains(strings.Split(name, "/"), "..") || strings.ContainsRune(name, 0) {
-		return workspace{}, errorf(BadWorkspace, "invalid workspace subpath: '%s'", name)
-	}
-	root := files.Root{Dir: e.config.Root}
-	if request.Branch != "" {
-		var err error
-		root.Dir, err = worktree.Ensure(ctx, root.Dir, filepath.Join(e.config.StateDir, worktree.Folder), request.Branch, request.Base)
-		if errors.Is(err, worktree.ErrUnusable) {
-			return workspace{}, errorf(BadWorkspace, "%v", err)
-		}
-		if err != nil {
-			return workspace{}, err
-		}
-	}
-	dir, err := root.MakeDir(name)
-	if errors.Is(err, files.ErrEscapes) {
-		return workspace{}, errorf(BadWorkspace, "workspace escapes root: '%s'", name)
-	}
+	dir, err := e.MakeWorkspace(ctx, request)
 	if err != nil {
-		return workspace{}, errorf(BadWorkspace, "invalid workspace subpath: '%s': %v", name, err)
+		return workspace{}, err
 	}
 	// Locking the folder itself also keeps out the engines of other processes.
 	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
