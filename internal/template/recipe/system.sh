@@ -53,7 +53,8 @@ eatmydata apt-get install --yes --no-install-recommends \
 	linux-image-cloud-amd64 kmod e2fsprogs iproute2 procps sudo tzdata \
 	ca-certificates curl git git-lfs openssh-client postgresql-client \
 	bash-completion jq less nano ncurses-term ripgrep tmux unzip vim-tiny xz-utils \
-	g++ gcc libc6-dev make nodejs npm python3 python3-pip python3-venv
+	g++ gcc libc6-dev make nodejs npm python3 python3-pip python3-venv \
+	docker.io docker-cli docker-buildx docker-compose iptables dtach openssh-server
 # The host supplies the running kernel, so an upgrade in a sandbox would gain nothing.
 apt-mark hold linux-image-cloud-amd64
 apt-get purge --yes eatmydata libeatmydata1
@@ -61,7 +62,7 @@ apt-get autoclean
 
 echo LANG=C.UTF-8 >/etc/default/locale
 groupadd --gid 1000 agent
-useradd --uid 1000 --gid 1000 --create-home --shell /bin/bash agent
+useradd --uid 1000 --gid 1000 --groups docker --create-home --shell /bin/bash agent
 cat >/etc/sudoers.d/agent <<'END'
 Defaults !fqdn
 Defaults env_keep += "http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY NODE_USE_ENV_PROXY"
@@ -72,6 +73,6 @@ visudo --check
 
 # Leave nothing that tells of the host or of this build.
 rm -f /usr/sbin/policy-rc.d /etc/machine-id /var/lib/dbus/machine-id /var/cache/apt/*.bin \
-	/var/cache/debconf/*-old /var/cache/ldconfig/aux-cache /var/lib/dpkg/*-old /initrd.img* /vmlinuz*
+	/var/cache/debconf/*-old /var/cache/ldconfig/aux-cache /var/lib/dpkg/*-old /initrd.img* /vmlinuz* /etc/ssh/ssh_host_*
 : >/etc/hostname
 find /var/log /var/lib/apt/lists /tmp /var/tmp -type f -delete
