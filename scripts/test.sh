@@ -9,6 +9,7 @@ readonly linter_version=v2.15.0
 NEEDS+=(
 	"shellcheck shellcheck shellcheck ShellCheck"
 	"tmux tmux tmux tmux"
+	"git-lfs git-lfs git-lfs git-lfs"
 	"curl curl curl curl"
 	"ssh-add openssh-client openssh openssh-clients"
 	# The race detector needs cgo.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"agentbox/internal/safetext"
 )
@@ -46,6 +47,8 @@ const (
 	// OtherRef is a ref whose commit no fetched branch reaches. A tag that came
 	// from the host can be one, so the host should look for its ID.
 	OtherRef WorkKind = "ref"
+	// LFS is Git LFS content that the host did not give.
+	LFS WorkKind = "lfs"
 )
 
 // Work is one piece of unsaved work.
@@ -57,11 +60,13 @@ type Work struct {
 	Nested bool `json:"nested,omitempty"`
 	// Name is a ref's full name, or a stash's message.
 	Name string `json:"name,omitempty"`
-	// ID is the commit, for every kind but Uncommitted.
+	// ID is the commit, for every kind but Uncommitted and LFS.
 	ID string `json:"id,omitempty"`
 	// FileCount counts the uncommitted files, and Files names the first few.
 	FileCount int      `json:"file_count,omitempty"`
 	Files     []string `json:"files,omitempty"`
+	// Objects are the ids of LFS content, one for each of Files.
+	Objects []string `json:"objects,omitempty"`
 }
 
 // String describes the work in one line that is safe to print.
@@ -72,6 +77,11 @@ func (w Work) String() string {
 		what = fmt.Sprintf("%d uncommitted files", w.FileCount)
 		if w.FileCount == 1 {
 			what = "1 uncommitted file"
+		}
+	case LFS:
+		what = fmt.Sprintf("Git LFS content (%.200s)", strings.Join(w.Files[:min(len(w.Files), 3)], ", "))
+		if w.FileCount > 3 {
+			what += fmt.Sprintf(" and %d more files of it", w.FileCount-3)
 		}
 	case Stash:
 		what = fmt.Sprintf("a stash (%.100s)", w.Name)
@@ -110,6 +120,10 @@ func decodeReport(r io.Reader) (report Report, err error) {
 	isID := regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`).MatchString
 	badBranch := func(b Branch) bool { return b.Name == "" || !isID(b.ID) }
 	badWork := func(w Work) bool {
+		if w.Kind == LFS {
+			return w.FileCount < 1 || len(w.Files) != w.FileCount || len(w.Objects) != w.FileCount ||
+				slices.ContainsFunc(w.Objects, func(id string) bool { return !isID(id) })
+		}
 		if w.Kind == Uncommitted {
 			return w.FileCount < 1 || w.ID != ""
 		}

@@ -88,7 +88,7 @@ func (s *search) searchTree(ctx context.Context, tree git.Repo, pinned string) e
 	failures := []error{s.searchHead(ctx, here)}
 	if !s.visited[commonDir] {
 		s.visited[commonDir] = true
-		failures = append(failures, s.searchStashes(ctx, here), s.searchRefs(ctx, here), s.searchLinkedTrees(ctx, here, pinned))
+		failures = append(failures, s.searchStashes(ctx, here), s.searchRefs(ctx, here), s.searchLFS(ctx, here), s.searchLinkedTrees(ctx, here, pinned))
 	}
 	return errors.Join(append(failures, s.searchFiles(ctx, here))...)
 }

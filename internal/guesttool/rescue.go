@@ -26,8 +26,11 @@ func (t Tool) rescue(ctx context.Context, settings guestconf.Settings) error {
 		numbers[work.Kind]++
 		name := fmt.Sprintf("%s-%d", work.Kind, numbers[work.Kind])
 		id, err := work.ID, error(nil)
-		if work.Kind == guestconf.Uncommitted {
+		switch work.Kind {
+		case guestconf.Uncommitted:
 			id, err = snapshot(ctx, git.Repo{Dir: work.Dir})
+		case guestconf.LFS:
+			id, err = snapshotLFS(ctx, git.Repo{Dir: work.Dir})
 		}
 		if id != "" {
 			if refErr := keep(ctx, clone, work, id, transfer.RescuePrefix+name); refErr != nil {

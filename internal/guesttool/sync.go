@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentbox/gitlayout"
+	"agentbox/internal/fill"
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
 	"agentbox/internal/safetext"
@@ -68,7 +69,13 @@ func (t Tool) sync(ctx context.Context, settings guestconf.Settings, options syn
 	case err != nil:
 		return err
 	case options.rebase:
-		return t.rebase(ctx, clone, branch, target, options.accepted)
+		if err := t.rebase(ctx, clone, branch, target, options.accepted); err != nil {
+			return err
+		}
+		if err := fill.CheckOut(ctx, clone.Dir); err != nil {
+			t.sayf("warning: %v", err)
+		}
+		return nil
 	case branch == "" || target == "":
 		return nil
 	}

@@ -89,6 +89,7 @@ func (t Tool) program(name string) *cobra.Command {
 		t.command("rescue", "Commit the unsaved work under refs of its own", t.rescue),
 		t.enterCommand(),
 		t.syncCommand(),
+		t.fillCommand(),
 	)
 	return root
 }

@@ -29,7 +29,7 @@ func (p Project) Preflight(ctx context.Context) (Preflight, error) {
 	}
 	result := Preflight{Branch: branch}
 	for _, check := range []func(context.Context) (string, error){
-		p.uncommittedWarning, p.identityWarning, p.submoduleWarning, p.lfsWarning,
+		p.uncommittedWarning, p.identityWarning,
 	} {
 		warning, err := check(ctx)
 		if err != nil {
@@ -63,9 +63,16 @@ func (p Project) requireAllObjects(ctx context.Context) error {
 }
 
 func (p Project) uncommittedWarning(ctx context.Context) (string, error) {
-	return p.warnOfPaths(ctx, "uncommitted changes will not reach the guest: %s; commit them, then run agentbox sync",
-		func(record string) string { return record[len("XY "):] },
-		"status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+	var paths []string
+	status := gitread.Command(ctx, p.Repo(), "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty")
+	err := gitread.Each(status, 0, func(record string) error {
+		paths = append(paths, record[len("XY "):])
+		return nil
+	})
+	if err != nil || len(paths) == 0 {
+		return "", err
+	}
+	return fmt.Sprintf("uncommitted changes will not reach the guest: %s; commit them, then run agentbox sync", Few(paths)), nil
 }
 
 func (p Project) identityWarning(ctx context.Context) (string, error) {
@@ -74,38 +81,6 @@ func (p Project) identityWarning(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return "Git lacks your name or email, so the guest's commits cannot carry them; set them with: git config --global user.name NAME && git config --global user.email EMAIL", nil
-}
-
-func (p Project) submoduleWarning(ctx context.Context) (string, error) {
-	return p.warnOfPaths(ctx, "submodules are left empty in the guest: %s", func(record string) string {
-		if !strings.HasPrefix(record, "160000 ") {
-			return ""
-		}
-		_, path, _ := strings.Cut(record, "\t")
-		return path
-	}, "ls-files", "-z", "--stage")
-}
-
-func (p Project) lfsWarning(ctx context.Context) (string, error) {
-	return p.warnOfPaths(ctx, "Git LFS files reach the guest as pointers, without their content: %s",
-		func(path string) string { return path },
-		"--no-literal-pathspecs", "ls-files", "-z", "--", ":(attr:filter=lfs)")
-}
-
-// warnOfPaths fills format with the first few paths that pathOf finds in a git
-// command's records. It returns "" if there are none.
-func (p Project) warnOfPaths(ctx context.Context, format string, pathOf func(record string) string, args ...string) (string, error) {
-	var paths []string
-	err := gitread.Each(gitread.Command(ctx, p.Repo(), args...), 0, func(record string) error {
-		if path := pathOf(record); path != "" {
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	if err != nil || len(paths) == 0 {
-		return "", err
-	}
-	return fmt.Sprintf(format, Few(paths)), nil
 }
 
 // Few names the first few of a project's paths, escaped, and counts the rest.

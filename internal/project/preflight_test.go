@@ -35,16 +35,13 @@ func TestPreflightIsQuietOnCleanRepositories(t *testing.T) {
 
 func TestPreflightWarnsOfWhatTheGuestWillLack(t *testing.T) {
 	repo := gittest.New(t)
-	repo.Git("-c", "protocol.file.allow=always", "submodule", "add", gittest.New(t).Dir, "libs/a")
-	repo.Commit(".gitattributes", "*.psd filter=lfs\n", "Use LFS")
-	repo.Commit("art/logo.psd", "a pointer\n", "Add art")
 	repo.Write("README.md", "edited\n")
 	for i := range 6 {
 		repo.Write(fmt.Sprintf("new\x1b%d", i), "")
 	}
 	repo.Git("config", "--unset", "user.name")
 	contains(t, warnings(t, repo.Dir),
-		`will not reach the guest: README.md, new\x1b0`, "and 2 more", "user.name NAME", "left empty in the guest: libs/a", "without their content: art/logo.psd")
+		`will not reach the guest: README.md, new\x1b0`, "and 2 more", "user.name NAME")
 }
 
 func TestAPartialCloneIsRefusedUntilItsFixHasRun(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"agentbox/internal/driver"
+	"agentbox/internal/fill"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/registry"
@@ -74,7 +75,11 @@ func (m *Manager) createNew(ctx context.Context, owner project.Project, name str
 	if err := s.requireFreeName(ctx); err != nil {
 		return Sandbox{}, err
 	}
-	if err := s.gate(ctx, allowSecrets); err != nil {
+	extras, err := fill.Survey(ctx, s.repo())
+	if err != nil {
+		return Sandbox{}, err
+	}
+	if err := s.gate(ctx, allowSecrets, extras.Secrets...); err != nil {
 		return Sandbox{}, err
 	}
 	for _, warning := range preflight.Warnings {
@@ -97,6 +102,9 @@ func (m *Manager) createNew(ctx context.Context, owner project.Project, name str
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
 		defer cancel()
 		return Sandbox{}, collect(err, s.destroy(cleanUp))
+	}
+	if err := s.fill(ctx, extras); err != nil {
+		m.warnf("%s", err)
 	}
 	s.Ready = true
 	return s, m.registry().Put(s.Record)

@@ -33,11 +33,21 @@ func (s Sandbox) Regate(ctx context.Context, allowSecrets bool) error {
 	return s.gate(ctx, allowSecrets)
 }
 
-func (s Sandbox) gate(ctx context.Context, allowSecrets bool) error {
+func (s Sandbox) gate(ctx context.Context, allowSecrets bool, inSubmodules ...secrets.Finding) error {
 	report, err := secrets.Scan(ctx, s.repo(), secrets.Options{LiveMount: s.Driver.Capabilities().LiveMount, SkipHistory: s.Ready})
 	if err != nil {
 		return fmt.Errorf("look for secrets: %w", err)
 	}
+	for _, finding := range inSubmodules {
+		if !slices.ContainsFunc(report.Findings, func(f secrets.Finding) bool { return f.Path == finding.Path }) {
+			report.Findings = append(report.Findings, finding)
+		}
+	}
+	return s.admit(report, s.secretsFix(), allowSecrets)
+}
+
+// admit refuses the findings that the user has not accepted, now or before.
+func (s Sandbox) admit(report secrets.Report, fix string, allowSecrets bool) error {
 	path := filepath.Join(s.manager.stateDir(s.Name), "allowed-secrets.json")
 	allowed, err := statefile.Read[overrides](path, overridesVersion)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -57,7 +67,7 @@ func (s Sandbox) gate(ctx context.Context, allowSecrets bool) error {
 		}
 	}
 	if len(fresh) > 0 && !allowSecrets {
-		return fmt.Errorf("these files look like secrets:%s\n%s, or accept them with --allow-secrets", list.String(), s.secretsFix())
+		return fmt.Errorf("these files look like secrets:%s\n%s, or accept them with --allow-secrets", list.String(), fix)
 	}
 	if len(report.History) > 0 {
 		s.manager.warnf("the guest can read the history, which holds secret-looking files: %s", project.Few(report.History))

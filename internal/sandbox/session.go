@@ -31,6 +31,9 @@ func (s Sandbox) Sync(ctx context.Context, rebase bool) (string, error) {
 	if err := s.requireRunning(ctx); err != nil {
 		return "", err
 	}
+	if err := s.refill(ctx); err != nil {
+		return "", err
+	}
 	args := []string{guestconf.Binary, "sync"}
 	if rebase {
 		accepted, err := s.acceptedCommit(ctx)

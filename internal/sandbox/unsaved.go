@@ -27,6 +27,11 @@ func (s Sandbox) Unsaved(ctx context.Context) ([]string, error) {
 func (s Sandbox) unsaved(ctx context.Context, report guestconf.Report) []string {
 	lines := []string{}
 	for _, work := range report.Unsaved {
+		if work.Kind == guestconf.LFS {
+			if work = s.lackedLFS(ctx, work); work.FileCount == 0 {
+				continue
+			}
+		}
 		if work.Kind != guestconf.OtherRef || !s.hostHas(ctx, work.ID) {
 			lines = append(lines, work.String())
 		}
