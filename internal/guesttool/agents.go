@@ -84,13 +84,16 @@ func useHostLogin(ctx context.Context, settings guestconf.Settings, a agent) (ga
 	if err != nil || !login.LoggedIn() {
 		return login, err
 	}
-	environment := login.Environ(os.Environ())
+	return login, setEnvironment(login.Environ(os.Environ()))
+}
+
+func setEnvironment(environment []string) (err error) {
 	os.Clearenv()
 	for _, variable := range environment {
 		name, value, _ := strings.Cut(variable, "=")
 		err = errors.Join(err, os.Setenv(name, value))
 	}
-	return login, err
+	return err
 }
 
 // dropHostKeys removes the placeholders for which sbx's proxy would put in a

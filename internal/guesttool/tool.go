@@ -88,6 +88,7 @@ func (t Tool) program(name string) *cobra.Command {
 		t.command("report", "List the branches and the unsaved work, as JSON", t.report),
 		t.command("rescue", "Commit the unsaved work under refs of its own", t.rescue),
 		t.enterCommand(),
+		t.serveCommand(),
 		t.syncCommand(),
 		t.fillCommand(),
 	)

@@ -13,6 +13,8 @@ import (
 	"agentbox/servermodes"
 )
 
+const defaultGraceSeconds = 30
+
 // Surface is one of the server's two HTTP faces.
 type Surface struct {
 	On    bool
@@ -31,8 +33,17 @@ type Settings struct {
 	Models []string
 	// Engine has no Root unless a variable names one.
 	Engine servermodes.Config
-	Debug  bool
+	// Grace is how long runs may go on once the server is told to stop.
+	Grace time.Duration
+	Debug bool
+	// Warnings name the settings that have no effect.
+	Warnings []string
+	// Environment is what all this was read from, tokens included.
+	Environment Environment
 }
+
+// ServesHTTP reports whether the server needs a port.
+func (s Settings) ServesHTTP() bool { return s.API.On || s.MCP.On }
 
 // Port is the one port that the server listens on.
 func (s *Settings) Port() *uint16 {
@@ -43,7 +54,7 @@ func (s *Settings) Port() *uint16 {
 }
 
 // HasMode reports whether any variable asks for a server.
-func (s Settings) HasMode() bool { return s.API.On || s.MCP.On || s.Telegram || s.Cron }
+func (s Settings) HasMode() bool { return s.ServesHTTP() || s.Telegram || s.Cron }
 
 // Settings reads claudebox's variables and agentbox's own. It reports every bad value.
 func (e Environment) Settings() (Settings, error) {
@@ -64,6 +75,12 @@ func (e Environment) Settings() (Settings, error) {
 			MaxRunning: r.count("AGENTBOX_MAX_RUNNING"), MaxQueued: r.count("AGENTBOX_MAX_QUEUED"),
 			Timeout: time.Duration(r.count("AGENTBOX_RUN_TIMEOUT_SECONDS")) * time.Second,
 		},
+	}
+	settings.Environment = e
+	settings.Grace = time.Duration(cmp.Or(r.count("AGENTBOX_STOP_GRACE_SECONDS"), defaultGraceSeconds)) * time.Second
+	if settings.API.On && (settings.Telegram || settings.Cron) {
+		settings.Telegram, settings.Cron = false, false
+		settings.Warnings = append(settings.Warnings, "API mode takes precedence, so Telegram and cron stay off")
 	}
 	if models := e.value("AVAILABLE_MODELS"); models != "" {
 		settings.Models = splitList(models)
