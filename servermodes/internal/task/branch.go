@@ -1,14 +1,19 @@
 package task
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/gofrs/flock"
 
 	"agentbox/internal/git"
 	"agentbox/internal/statefile"
@@ -76,4 +81,27 @@ func fetchHost(ctx context.Context, repo git.Repo) error {
 	}
 	defer unlock()
 	return repo.Do(ctx, "fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", hostRemote)
+}
+
+// RemoveWorkTree deletes the linked work tree around dir, unless it is in use,
+// has left the branch or holds uncommitted work. The branch stays.
+func RemoveWorkTree(ctx context.Context, dir, branch string) error {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if held, err := lock.TryLock(); !held {
+		return cmp.Or(err, errors.New("a run is using it"))
+	}
+	defer lock.Close()
+	repo := git.Repo{Dir: dir}
+	place, err := repo.Output(ctx, "rev-parse", "--show-toplevel", "--symbolic-full-name", "HEAD")
+	if err != nil {
+		return err
+	}
+	top, onBranch := strings.CutSuffix(place, "\nrefs/heads/"+branch)
+	if !onBranch {
+		return errors.New("it has left its branch")
+	}
+	return repo.Do(context.WithoutCancel(ctx), "worktree", "remove", "--", top)
 }
