@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"agentbox/internal/process"
 	"agentbox/servermodes/internal/agent"
-	"agentbox/servermodes/internal/process"
 )
 
 // attempt starts the agent once and puts what it said in the result.

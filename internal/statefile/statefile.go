@@ -16,11 +16,17 @@ import (
 // Read decodes the record at path. Its "version" field must be between 1 and
 // newest. A missing file gives an error that matches fs.ErrNotExist.
 func Read[T any](path string, newest int) (T, error) {
-	var record T
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return record, err
+		var none T
+		return none, err
 	}
+	return Decode[T](path, data, newest)
+}
+
+// Decode is Read for a file that has been read already.
+func Decode[T any](path string, data []byte, newest int) (T, error) {
+	var record T
 	var header struct {
 		Version int `json:"version"`
 	}

@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentbox/internal/exchanges"
 	"agentbox/internal/httpguard"
 	"agentbox/internal/version"
 	"agentbox/servermodes"
@@ -37,7 +38,7 @@ type handler struct {
 	root      files.Root
 	guard     httpguard.Guard
 	transport http.Handler
-	exchanges exchanges
+	exchanges exchanges.Table
 	// heartbeat is the longest that a run goes without reporting progress.
 	heartbeat time.Duration
 }
@@ -72,7 +73,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !checkSession(w, r) {
 		return
 	}
-	r, end := h.exchanges.begin(r)
+	r, end := h.exchanges.Begin(r)
 	defer end()
 	h.transport.ServeHTTP(&sessionErrors{ResponseWriter: w}, r)
 }

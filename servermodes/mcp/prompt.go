@@ -61,7 +61,7 @@ func (h *handler) addPromptTool(server *sdk.Server) {
 }
 
 func (h *handler) runPrompt(ctx context.Context, call *sdk.CallToolRequest, in promptInput) (*sdk.CallToolResult, promptOutput, error) {
-	ctx, cancel := h.exchanges.bind(ctx, call.Extra.Header)
+	ctx, cancel := h.exchanges.Bind(ctx, call.Extra.Header)
 	defer cancel()
 	request := in.request()
 	progress := startProgress(ctx, call, h.heartbeat)

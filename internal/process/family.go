@@ -13,6 +13,15 @@ const (
 	killRounds  = 200
 )
 
+// TagEntry is the environment entry that marks a process and its descendants.
+func TagEntry(tag string) string { return tagVariable + tag }
+
+// KillTagged ends every process that has the tag's entry, and their children.
+func KillTagged(tag string) {
+	const noSession = -1
+	(&family{tag: tag}).kill(noSession)
+}
+
 // family finds an agent's descendants. Both agents put their tools in other
 // process groups, so a member is any process in the agent's session, any that
 // has inherited its tag, and any child of a member.

@@ -1,4 +1,5 @@
-package mcp
+// Package exchanges ends an MCP tool's call with the HTTP request that made it.
+package exchanges
 
 import (
 	"context"
@@ -11,14 +12,15 @@ import (
 // the request's headers but not its context.
 const exchangeHeader = "X-Agentbox-Exchange"
 
-// exchanges are the HTTP requests in progress. Streams cannot be resumed, so a
+// Table holds the HTTP requests in progress. Streams cannot be resumed, so a
 // call whose request has ended has no one to answer.
-type exchanges struct {
+type Table struct {
 	mu   sync.Mutex
 	open map[string]context.Context
 }
 
-func (e *exchanges) begin(r *http.Request) (tagged *http.Request, end func()) {
+// Begin returns the request to pass on to the SDK. Call end once it is answered.
+func (e *Table) Begin(r *http.Request) (tagged *http.Request, end func()) {
 	key := rand.Text()
 	tagged = r.Clone(r.Context())
 	tagged.Header.Set(exchangeHeader, key)
@@ -35,8 +37,8 @@ func (e *exchanges) begin(r *http.Request) (tagged *http.Request, end func()) {
 	}
 }
 
-// bind returns a context that also ends with the request that had this header.
-func (e *exchanges) bind(ctx context.Context, header http.Header) (context.Context, context.CancelFunc) {
+// Bind returns a context that also ends with the request that had this header.
+func (e *Table) Bind(ctx context.Context, header http.Header) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	e.mu.Lock()
 	defer e.mu.Unlock()
