@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/child"
 	"agentbox/internal/safetext"
 )
@@ -98,7 +99,8 @@ func (s Sandbox) Exec(ctx context.Context, command Command) (int, error) {
 	if err := feed(cmd, command.Stdin); err != nil {
 		return 0, err
 	}
-	err = child.Run(ctx, cmd)
+	// Unwatched, since the arguments hold the variables' values.
+	err = child.Run(activity.Watch(ctx, activity.Watcher{}), cmd)
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch pid := stdout.pid.Load(); {
 	case err != nil && ctx.Err() != nil:

@@ -15,7 +15,10 @@ import (
 
 // app is what every command has. Help needs neither settings nor a project,
 // so those are loaded by the commands that use them.
-type app struct{ streams }
+type app struct {
+	streams
+	verbose bool
+}
 
 func (a *app) manager() (*sandbox.Manager, error) {
 	folders := dirs.FromEnvironment()

@@ -38,6 +38,7 @@ func (a *app) blockedCommand() *cobra.Command {
 	})
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "print new ones as they come; with --json, an object on each line")
 	jsonFlag(command, &asJSON)
+	command.Example = "  agentbox blocked\n  agentbox blocked --follow"
 	return command
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) fetchCommand() *cobra.Command {
-	return a.onSandbox("fetch", "Bring the agent's commits to the host, without merging", func(ctx context.Context, s sandbox.Sandbox) error {
+	command := a.onSandbox("fetch", "Bring the agent's commits to the host, without merging", func(ctx context.Context, s sandbox.Sandbox) error {
 		if _, err := s.Fetch(ctx); err != nil {
 			return err
 		}
@@ -27,6 +27,8 @@ func (a *app) fetchCommand() *cobra.Command {
 		}
 		return a.printf("Fetched %s:%s", s.Name, list)
 	})
+	command.Example = "  agentbox fetch"
+	return command
 }
 
 func (a *app) syncCommand() *cobra.Command {
@@ -39,5 +41,6 @@ func (a *app) syncCommand() *cobra.Command {
 		return a.printf("%s", said)
 	})
 	command.Flags().BoolVar(&rebase, "rebase", false, "also put the sandbox's own commits on top of them")
+	command.Example = "  agentbox sync\n  agentbox sync --rebase"
 	return command
 }

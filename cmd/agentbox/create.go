@@ -15,7 +15,8 @@ func (a *app) createCommand() *cobra.Command {
 		Long: `Make the project's sandbox, with a clone of its commits, and open a shell in it
 if this is a terminal. A missing template is built first. Files that look like
 secrets stop it.`,
-		Args: cobra.MaximumNArgs(1),
+		Args:    cobra.MaximumNArgs(1),
+		Example: "  agentbox create\n  agentbox create ~/code/shop --no-open",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			manager, err := a.manager()
 			if err != nil {
@@ -40,6 +41,7 @@ secrets stop it.`,
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "init [path]", Short: "Write " + briefing.ProjectFile + ", the project's instructions for agents", Args: cobra.MaximumNArgs(1),
+		Example: "  agentbox init",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			found, err := project.Find(cmd.Context(), optional(args, 0))
 			if err != nil {

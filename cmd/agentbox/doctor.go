@@ -19,6 +19,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check the prerequisites, and name the fix for each", Args: cobra.NoArgs,
+		Example: "  agentbox doctor",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var result diagnosis
 			if manager, err := a.manager(); err != nil {

@@ -23,11 +23,12 @@ func (a *app) startCommand() *cobra.Command {
 		return a.printf("%s is running.", s.Name)
 	})
 	allowSecretsFlag(command, &allowSecrets)
+	command.Example = "  agentbox start ~/code/shop"
 	return command
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.onSandbox("stop", "Fetch, then shut the VM down and keep its disk", func(ctx context.Context, s sandbox.Sandbox) error {
+	command := a.onSandbox("stop", "Fetch, then shut the VM down and keep its disk", func(ctx context.Context, s sandbox.Sandbox) error {
 		wasUp, err := s.Stop(ctx)
 		if err != nil {
 			return err
@@ -37,6 +38,8 @@ func (a *app) stopCommand() *cobra.Command {
 		}
 		return a.printf("Stopped %s.", s.Name)
 	})
+	command.Example = "  agentbox stop"
+	return command
 }
 
 func (a *app) removeCommand() *cobra.Command {
@@ -54,6 +57,7 @@ func (a *app) removeCommand() *cobra.Command {
 	})
 	command.Flags().BoolVar(&force, "force", false, "remove it despite such work, which is first saved under refs/agentbox/rescue/")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	command.Example = "  agentbox remove\n  agentbox remove --force --yes ~/code/shop"
 	return command
 }
 

@@ -92,7 +92,7 @@ func (a *app) readCredential(ctx context.Context, agent logins.Agent) (logins.Cr
 }
 
 func (a *app) logoutCommand() *cobra.Command {
-	return a.onLogin("logout", "Delete a stored credential", func(ctx context.Context, manager *sandbox.Manager, login logins.Login) error {
+	command := a.onLogin("logout", "Delete a stored credential", func(ctx context.Context, manager *sandbox.Manager, login logins.Login) error {
 		removed, err := manager.Logins().Remove(ctx, login.Agent, login.Project)
 		if err != nil {
 			return err
@@ -115,4 +115,6 @@ func (a *app) logoutCommand() *cobra.Command {
 		}
 		return manager.ApplyLogins(ctx, login.Project)
 	})
+	command.Example = "  agentbox logout claude"
+	return command
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/safetext"
 )
 
@@ -43,6 +44,7 @@ func run() int {
 	parsed := false
 	root := a.rootCommand()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		cmd.SetContext(activity.Watch(cmd.Context(), a.watcher()))
 		err := cmd.ValidateFlagGroups()
 		parsed = err == nil
 		return err

@@ -57,7 +57,7 @@ func (a *app) allowCommand() *cobra.Command {
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	return a.onRule("deny", "Take a host off this sandbox's allowlist", func(ctx context.Context, s sandbox.Sandbox, rule allowlist.Rule, _ string) error {
+	command := a.onRule("deny", "Take a host off this sandbox's allowlist", func(ctx context.Context, s sandbox.Sandbox, rule allowlist.Rule, _ string) error {
 		result, err := s.Driver.Revoke(ctx, s.Name, rule)
 		if err != nil {
 			return err
@@ -82,26 +82,32 @@ func (a *app) denyCommand() *cobra.Command {
 		}
 		return fmt.Errorf("%s is still reachable through %s\n%s", rule, strings.Join(others, ", "), fix)
 	})
+	command.Example = "  agentbox deny packages.example"
+	return command
 }
 
 func (a *app) allowlistCommand() *cobra.Command {
-	return a.rulesCommand("allowlist", "List the hosts that this sandbox may reach, and who allowed each", func(rules []driver.Rule) error {
+	command := a.rulesCommand("allowlist", "List the hosts that this sandbox may reach, and who allowed each", func(rules []driver.Rule) error {
 		rows := [][]string{{"RULE", "SOURCE"}}
 		for _, rule := range rules {
 			rows = append(rows, []string{rule.Pattern, describeSource(rule)})
 		}
 		return a.table(rows)
 	}, func(rule driver.Rule) bool { return rule.Decision != driver.Allow })
+	command.Example = "  agentbox allowlist --json"
+	return command
 }
 
 func (a *app) policyCommand() *cobra.Command {
-	return a.rulesCommand("policy", "Show every network rule that bears on this sandbox", func(rules []driver.Rule) error {
+	command := a.rulesCommand("policy", "Show every network rule that bears on this sandbox", func(rules []driver.Rule) error {
 		rows := [][]string{{"DECISION", "RULE", "SOURCE"}}
 		for _, rule := range rules {
 			rows = append(rows, []string{string(rule.Decision), rule.Pattern, describeSource(rule)})
 		}
 		return a.table(append(rows, []string{string(driver.Deny), "everything else", "default"}))
 	}, func(driver.Rule) bool { return false })
+	command.Example = "  agentbox policy"
+	return command
 }
 
 func (a *app) rulesCommand(name, short string, show func([]driver.Rule) error, hidden func(driver.Rule) bool) *cobra.Command {

@@ -27,6 +27,8 @@ func (a *app) portCommand() *cobra.Command {
 			}
 			return a.printf("127.0.0.1:%d no longer leads to %s.", port.Host, s.Name)
 		})
+	add.Example = "  agentbox port add 3000\n  agentbox port add 8080:3000"
+	remove.Example = "  agentbox port rm 8080"
 	return family("port", "Publish the guest's ports on the host's loopback", add, remove, a.portListCommand())
 }
 
@@ -78,5 +80,6 @@ func (a *app) portListCommand() *cobra.Command {
 	})
 	command.Aliases = []string{"list"}
 	jsonFlag(command, &asJSON)
+	command.Example = "  agentbox port ls"
 	return command
 }

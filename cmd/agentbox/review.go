@@ -17,7 +17,8 @@ func (a *app) diffCommand() *cobra.Command {
 		Short: "Review the agent's commits",
 		Long: `Show the commits that the host does not have, what in them could act on the host,
 and the patch. A lone argument that is no folder is the branch.`,
-		Args: cobra.MaximumNArgs(2),
+		Args:    cobra.MaximumNArgs(2),
+		Example: "  agentbox diff\n  agentbox diff fix-login --stat",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			s, branch, err := a.fetchForReview(cmd, args, noFetch)
@@ -59,7 +60,8 @@ func (a *app) mergeCommand() *cobra.Command {
 		Long: `Fast-forward the host's branch to the commit that diff last showed. No hook runs,
 and no ignored or uncommitted file is overwritten. A lone argument that is no
 folder is the branch.`,
-		Args: cobra.MaximumNArgs(2),
+		Args:    cobra.MaximumNArgs(2),
+		Example: "  agentbox merge\n  agentbox merge fix-login --squash",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, branch, err := a.fetchForReview(cmd, args, noFetch)
 			if err != nil {

@@ -23,6 +23,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "show the programs that agentbox runs")
 	root.SetVersionTemplate("agentbox {{.Version}}\n")
 	for _, group := range []struct {
 		title    string
@@ -38,7 +39,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 			a.portCommand(), a.loginCommand(), a.logoutCommand(), a.verifyCommand(),
 		}},
 		{"Upkeep", []*cobra.Command{
-			a.initCommand(), a.updateCommand(), a.forgetCommand(), a.templateCommand(), a.doctorCommand(), a.versionCommand(),
+			a.initCommand(), a.updateCommand(), a.forgetCommand(), a.templateCommand(), a.diskCommand(), a.doctorCommand(), a.versionCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
@@ -47,14 +48,16 @@ unattended: a private clone, no origin, and a network that denies by default.
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(superviseCommand(), a.uploadPackCommand())
+	root.AddCommand(superviseCommand(), writeShareCommand(), a.uploadPackCommand())
+	a.addCompletions(root)
 	return root
 }
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return a.printf("agentbox %s", version.Release) },
+		Example: "  agentbox version",
+		RunE:    func(*cobra.Command, []string) error { return a.printf("agentbox %s", version.Release) },
 	}
 }
 

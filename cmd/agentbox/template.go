@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/config"
 	"agentbox/internal/driver"
 	"agentbox/internal/safetext"
@@ -28,6 +29,7 @@ func (a *app) templateBuildCommand() *cobra.Command {
 	var network string
 	command := &cobra.Command{
 		Use: "build", Short: "Build the template that AGENTBOX_TEMPLATE names", Args: cobra.NoArgs,
+		Example: "  agentbox template build --force",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			manager, err := a.manager()
 			if err != nil {
@@ -62,6 +64,7 @@ func (a *app) templateListCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use: "ls", Aliases: []string{"list"}, Short: "List the templates", Args: cobra.NoArgs,
+		Example: "  agentbox template ls",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			manager, err := a.manager()
 			if err != nil {
@@ -77,7 +80,7 @@ func (a *app) templateListCommand() *cobra.Command {
 			rows := [][]string{{"NAME", "DIGEST", "SIZE", "CREATED"}}
 			for _, t := range stored {
 				rows = append(rows, []string{
-					cmp.Or(t.Name, "(replaced)"), fmt.Sprintf("%.19s", t.Digest), fmt.Sprintf("%d MiB", t.Size>>20), t.Created.Local().Format(time.DateTime),
+					cmp.Or(t.Name, "(replaced)"), fmt.Sprintf("%.19s", t.Digest), mebibytes(t.Size), t.Created.Local().Format(time.DateTime),
 				})
 			}
 			return a.table(rows)
@@ -88,7 +91,7 @@ func (a *app) templateListCommand() *cobra.Command {
 }
 
 func (a *app) templateRemoveCommand() *cobra.Command {
-	return a.onManager("rm <name>", "Remove a template; sandboxes made from it keep working", cobra.ExactArgs(1),
+	command := a.onManager("rm <name>", "Remove a template; sandboxes made from it keep working", cobra.ExactArgs(1),
 		func(ctx context.Context, manager *sandbox.Manager, args []string) error {
 			name, err := template.Normalize(args[0])
 			if err != nil {
@@ -99,10 +102,12 @@ func (a *app) templateRemoveCommand() *cobra.Command {
 			}
 			return a.printf("Removed %s.", name)
 		})
+	command.Example = "  agentbox template rm agentbox-rust:v1"
+	return command
 }
 
 func (a *app) templatePruneCommand() *cobra.Command {
-	return a.onManager("prune", "Delete the replaced templates that no sandbox stands on", cobra.NoArgs,
+	command := a.onManager("prune", "Delete the replaced templates that no sandbox stands on", cobra.NoArgs,
 		func(ctx context.Context, manager *sandbox.Manager, _ []string) error {
 			deleted, err := manager.Default.PruneTemplates(ctx)
 			if err != nil {
@@ -112,8 +117,10 @@ func (a *app) templatePruneCommand() *cobra.Command {
 			for _, t := range deleted {
 				freed += t.Size
 			}
-			return a.printf("Deleted %s (%d MiB).", plural(len(deleted), "template"), freed>>20)
+			return a.printf("Deleted %s (%s).", plural(len(deleted), "template"), mebibytes(freed))
 		})
+	command.Example = "  agentbox template prune"
+	return command
 }
 
 func (a *app) templateExportCommand() *cobra.Command {
@@ -127,6 +134,7 @@ func (a *app) templateExportCommand() *cobra.Command {
 			return a.exportTemplate(ctx, manager, name, output)
 		})
 	command.Flags().StringVarP(&output, "output", "o", "", "the `file` to write, instead of one in agentbox's exports folder")
+	command.Example = "  agentbox template export -o template.tar"
 	return command
 }
 
@@ -141,6 +149,7 @@ func (a *app) exportTemplate(ctx context.Context, manager *sandbox.Manager, name
 	if err != nil {
 		return err
 	}
+	defer activity.Step(ctx, "Exporting "+name)()
 	if err := manager.Default.ExportTemplate(ctx, name, path); err != nil {
 		return err
 	}
@@ -148,16 +157,19 @@ func (a *app) exportTemplate(ctx context.Context, manager *sandbox.Manager, name
 }
 
 func (a *app) templateLoadCommand() *cobra.Command {
-	return a.onManager("load <file>", "Store an exported template under the name that it had", cobra.ExactArgs(1),
+	command := a.onManager("load <file>", "Store an exported template under the name that it had", cobra.ExactArgs(1),
 		func(ctx context.Context, manager *sandbox.Manager, args []string) error {
 			path, err := filepath.Abs(args[0])
 			if err != nil {
 				return err
 			}
+			defer activity.Step(ctx, "Loading "+path)()
 			loaded, err := manager.Default.LoadTemplate(ctx, path)
 			if err != nil {
 				return err
 			}
 			return a.printf("Loaded %s.", safetext.Line(loaded.Name))
 		})
+	command.Example = "  agentbox template load template.tar"
+	return command
 }

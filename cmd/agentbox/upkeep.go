@@ -46,6 +46,7 @@ func (a *app) forgetCommand() *cobra.Command {
 	var force bool
 	command := &cobra.Command{
 		Use: "forget <name>", Short: "Drop an ownership record, and keep the sandbox", Args: cobra.ExactArgs(1),
+		Example: "  agentbox forget shop-agent",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			manager, err := a.manager()
 			if err != nil {

@@ -33,6 +33,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		return nil
 	})
 	jsonFlag(command, &asJSON)
+	command.Example = "  agentbox verify"
 	return command
 }
 

@@ -6,11 +6,14 @@ import (
 	"os/exec"
 	"runtime"
 	"syscall"
+
+	"agentbox/internal/activity"
 )
 
 // Run runs a command made by exec.CommandContext, away from the terminal. The
 // kernel kills it if this process dies. If ctx ends first, that is the error.
 func Run(ctx context.Context, command *exec.Cmd) error {
+	activity.OnHost(ctx, command.Args)
 	// The signal is sent when the starting thread ends, not the process.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/safetext"
 )
 
@@ -39,6 +40,7 @@ type Guest struct {
 
 // Exec runs a command in the guest. See Executor.
 func (g Guest) Exec(ctx context.Context, command Command) (int, error) {
+	activity.InGuest(ctx, g.Name, command.Args)
 	return g.Executor.Exec(ctx, g.Name, command)
 }
 

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/safetext"
 )
 
@@ -43,6 +44,7 @@ func Exited(err error, code int) bool {
 // Command prepares git for callers that set streams or variables themselves.
 // Run it with Run.
 func (r Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
+	activity.OnHost(ctx, append([]string{"git", "-C", r.Dir}, args...))
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{
 		"-C", r.Dir, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false",
 	}, args)...)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/project"
 	"agentbox/internal/transfer"
@@ -34,6 +35,7 @@ func (s Sandbox) lockAndFetch(ctx context.Context, mode fetchMode) (saved []tran
 }
 
 func (s Sandbox) fetch(ctx context.Context, mode fetchMode) ([]transfer.Ref, error) {
+	defer activity.Step(ctx, "Fetching from "+s.Name)()
 	timeout := s.manager.Config.FetchTimeout
 	if mode.limit > 0 {
 		timeout = min(timeout, mode.limit)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/safetext"
 )
@@ -84,6 +85,7 @@ func (s Sandbox) Stop(ctx context.Context) (wasUp bool, err error) {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		defer activity.Step(ctx, "Stopping "+s.Name)()
 		return s.Driver.Stop(ctx, s.Name)
 	})
 	return wasUp, err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/safetext"
 	"agentbox/internal/transfer"
@@ -131,6 +132,7 @@ func (s Sandbox) refusal(found audit) error {
 // destroy deletes every trace of the sandbox. The record goes last, so that
 // the next command finishes one that was interrupted.
 func (s Sandbox) destroy(ctx context.Context) error {
+	defer activity.Step(ctx, "Deleting "+s.Name)()
 	s.Ready = false
 	if err := s.manager.registry().Put(s.Record); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/guestconf"
 	"agentbox/internal/safetext"
@@ -34,6 +35,7 @@ func (s Sandbox) Sync(ctx context.Context, rebase bool) (string, error) {
 	if err := s.refill(ctx); err != nil {
 		return "", err
 	}
+	defer activity.Step(ctx, "Syncing "+s.Name)()
 	args := []string{guestconf.Binary, "sync"}
 	if rebase {
 		accepted, err := s.acceptedCommit(ctx)
@@ -71,6 +73,7 @@ const reportLimit = 2 * time.Minute
 
 // report asks the running guest what its clone holds.
 func (s Sandbox) report(ctx context.Context) (guestconf.Report, error) {
+	defer activity.Step(ctx, "Looking for uncommitted work in "+s.Name)()
 	ctx, cancel := context.WithTimeout(ctx, reportLimit)
 	defer cancel()
 	output, input := io.Pipe()

@@ -38,11 +38,15 @@ func (m *Manager) ensureTemplate(ctx context.Context) (driver.Template, error) {
 	return found, err
 }
 
-// BuildTemplate builds the configured template if it is missing, or with force.
-func (m *Manager) BuildTemplate(ctx context.Context, force bool) (result driver.Template, built bool, err error) {
-	unlock, err := statefile.Lock(ctx, filepath.Join(m.Dirs.State, "template-build.lock"), func() {
+func (m *Manager) lockBuilds(ctx context.Context) (unlock func(), err error) {
+	return statefile.Lock(ctx, filepath.Join(m.Dirs.State, "template-build.lock"), func() {
 		m.notef("Waiting for another agentbox command that is building a template...")
 	})
+}
+
+// BuildTemplate builds the configured template if it is missing, or with force.
+func (m *Manager) BuildTemplate(ctx context.Context, force bool) (result driver.Template, built bool, err error) {
+	unlock, err := m.lockBuilds(ctx)
 	if err != nil {
 		return driver.Template{}, false, err
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
@@ -16,6 +17,7 @@ import (
 
 // Update replaces agentbox's files in the guest. The VM ends as it was found.
 func (s Sandbox) Update(ctx context.Context) error {
+	defer activity.Step(ctx, "Updating "+s.Name)()
 	return s.awake(ctx, func(s Sandbox) error { return collect(s.install(ctx), s.attachHost(ctx)) })
 }
 

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/prereq"
 	"agentbox/internal/safetext"
@@ -52,6 +53,7 @@ func jailed(ctx context.Context, mounts []string, program string, args ...string
 	cmd := exec.CommandContext(ctx, "bwrap", slices.Concat(jail, mounts, []string{"--remount-ro", "/", "--chdir", "/", "--", path}, args)...)
 	// Bubblewrap's own process lives in the jail too, with the variables it was given.
 	cmd.Env = []string{}
+	activity.OnHost(ctx, cmd.Args)
 	return cmd, nil
 }
 
