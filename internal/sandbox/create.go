@@ -40,7 +40,7 @@ func (m *Manager) Create(ctx context.Context, path string, allowSecrets bool) (S
 	record, err := m.registry().Get(name)
 	switch {
 	case errors.Is(err, registry.ErrNotRegistered):
-		return m.createNew(ctx, owner, name, allowSecrets)
+		return m.createNew(ctx, owner, name, registry.Project, allowSecrets)
 	case err != nil:
 		return Sandbox{}, err
 	case record.Project != owner.Dir:
@@ -61,12 +61,12 @@ func (m *Manager) Create(ctx context.Context, path string, allowSecrets bool) (S
 	if err := existing.destroy(ctx); err != nil {
 		return Sandbox{}, err
 	}
-	return m.createNew(ctx, owner, name, allowSecrets)
+	return m.createNew(ctx, owner, name, registry.Project, allowSecrets)
 }
 
-func (m *Manager) createNew(ctx context.Context, owner project.Project, name string, allowSecrets bool) (Sandbox, error) {
+func (m *Manager) createNew(ctx context.Context, owner project.Project, name string, kind registry.Kind, allowSecrets bool) (Sandbox, error) {
 	s := Sandbox{Driver: m.Default, manager: m, Record: registry.Record{
-		Name: name, Kind: registry.Project, Backend: m.Default.Name(), Project: owner.Dir, Workspace: owner.Dir, Created: time.Now().UTC(),
+		Name: name, Kind: kind, Backend: m.Default.Name(), Project: owner.Dir, Workspace: owner.Dir, Created: time.Now().UTC(),
 	}}
 	preflight, err := owner.Preflight(ctx)
 	if err != nil {

@@ -42,7 +42,7 @@ func (m *Manager) Owned(ctx context.Context, owner project.Project, name string)
 		return Sandbox{}, err
 	}
 	moved := hasMovedTo(ctx, record, owner)
-	if record.Kind != registry.Project || record.Project != owner.Dir && !moved {
+	if record.Kind == registry.Builder || record.Project != owner.Dir && !moved {
 		return Sandbox{}, nameTaken(record)
 	}
 	found, err := m.sandbox(record)

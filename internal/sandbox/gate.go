@@ -15,7 +15,7 @@ import (
 	"agentbox/internal/statefile"
 )
 
-const overridesVersion = 1
+const overridesFile, overridesVersion = "allowed-secrets.json", 1
 
 // overrides are the secret-looking files that the user has let a guest read.
 type overrides struct {
@@ -48,7 +48,7 @@ func (s Sandbox) gate(ctx context.Context, allowSecrets bool, inSubmodules ...se
 
 // admit refuses the findings that the user has not accepted, now or before.
 func (s Sandbox) admit(report secrets.Report, fix string, allowSecrets bool) error {
-	path := filepath.Join(s.manager.stateDir(s.Name), "allowed-secrets.json")
+	path := filepath.Join(s.manager.stateDir(s.Name), overridesFile)
 	allowed, err := statefile.Read[overrides](path, overridesVersion)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -11,6 +11,7 @@ import (
 	"agentbox/internal/guestconf"
 	"agentbox/internal/project"
 	"agentbox/internal/transfer"
+	"agentbox/registry"
 )
 
 // UploadPackCommand is the hidden command behind the remote sandbox-<name>.
@@ -61,7 +62,7 @@ func (s Sandbox) attachHost(ctx context.Context) error {
 	if err := s.writeMarker(ctx); err != nil {
 		return err
 	}
-	if s.Driver.Capabilities().OwnsHostRemote {
+	if s.Driver.Capabilities().OwnsHostRemote || s.Kind == registry.Throwaway {
 		return nil
 	}
 	return transfer.AddRemote(ctx, s.Project, s.Name, []string{s.manager.Self, UploadPackCommand})

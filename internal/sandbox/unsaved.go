@@ -79,7 +79,7 @@ type Rescue struct {
 // rescue keeps the guest's unsaved work, and the branches last fetched, under
 // refs that outlive the sandbox. unreachable says why the guest cannot be asked.
 func (s Sandbox) rescue(ctx context.Context, unreachable error) (Rescue, error) {
-	stamp := time.Now().UTC().Format("20060102T150405Z")
+	stamp := rescueStamp()
 	kept := Rescue{Failure: unreachable}
 	if unreachable == nil {
 		kept.Refs, kept.Failure = s.rescueUnsaved(ctx, stamp)
@@ -87,9 +87,18 @@ func (s Sandbox) rescue(ctx context.Context, unreachable error) (Rescue, error) 
 	if ctx.Err() != nil {
 		return kept, ctx.Err()
 	}
+	branches, err := s.rescueBranches(ctx, stamp)
+	kept.Refs = append(kept.Refs, branches...)
+	return kept, err
+}
+
+func rescueStamp() string { return time.Now().UTC().Format("20060102T150405Z") }
+
+// rescueBranches gives a rescue ref to each fetched branch that the host lacks.
+func (s Sandbox) rescueBranches(ctx context.Context, stamp string) (refs []string, err error) {
 	saved, err := s.repo().Output(ctx, "for-each-ref", "--format=%(objectname) %(refname)", transfer.SavedPrefix(s.Name))
 	if err != nil {
-		return kept, err
+		return nil, err
 	}
 	var updates strings.Builder
 	for line := range strings.Lines(saved) {
@@ -97,12 +106,12 @@ func (s Sandbox) rescue(ctx context.Context, unreachable error) (Rescue, error) 
 		if !s.hostHas(ctx, id) {
 			ref := transfer.RescuePrefix + s.Name + "/" + stamp + "-branches/" + name
 			fmt.Fprintf(&updates, "update %s\x00%s\x00\x00", ref, id)
-			kept.Refs = append(kept.Refs, ref)
+			refs = append(refs, ref)
 		}
 	}
 	update := s.repo().Command(ctx, "update-ref", "-z", "--stdin")
 	update.Stdin = strings.NewReader(updates.String())
-	return kept, git.Run(update)
+	return refs, git.Run(update)
 }
 
 func (s Sandbox) rescueUnsaved(ctx context.Context, stamp string) ([]string, error) {
