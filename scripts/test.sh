@@ -5,7 +5,8 @@ cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.."
 # shellcheck source=scripts/lib/host.sh
 . scripts/lib/host.sh
 
-readonly linter_version=v2.15.0
+readonly linter=github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+readonly actionlint=github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
 NEEDS+=(
 	"shellcheck shellcheck shellcheck ShellCheck"
 	"tmux tmux tmux tmux"
@@ -17,14 +18,16 @@ NEEDS+=(
 	"/usr/include/stdlib.h libc6-dev glibc glibc-devel"
 )
 
-usage="Usage: scripts/test.sh [--quick] [--yes]
+usage="Usage: scripts/test.sh [--quick | --e2e] [--yes]
 
   --quick  leave out the end-to-end suite, which boots VMs
+  --e2e    run only that suite
   --yes    install missing system packages without asking"
-quick=false agreed=false
+quick=false only_e2e=false agreed=false
 for argument; do
 	case $argument in
 	--quick) quick=true ;;
+	--e2e) only_e2e=true ;;
 	--yes) agreed=true ;;
 	--help | -h) echo "$usage" && exit ;;
 	*) say "test.sh: unknown argument: $argument" "$usage" && exit 2 ;;
@@ -57,16 +60,15 @@ check_format() {
 
 check_scripts() { sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources; }
 
-lint() {
+# tool PACKAGE@VERSION [ARG...] builds a Go program once, and runs it.
+tool() {
 	# A linter reads only the Go version that built it, or an older one.
-	local toolchain tools
+	local toolchain tools release=${1##*/}
 	toolchain=$(go env GOVERSION)
 	toolchain=${toolchain%%[ -]*}
-	tools=${XDG_CACHE_HOME:-$HOME/.cache}/agentbox-dev/golangci-lint-$linter_version-$toolchain
-	if [[ ! -x $tools/golangci-lint ]]; then
-		GOBIN=$tools GOTOOLCHAIN=$toolchain go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$linter_version" || return
-	fi
-	"$tools/golangci-lint" run --allow-serial-runners
+	tools=${XDG_CACHE_HOME:-$HOME/.cache}/agentbox-dev/$release-$toolchain
+	[[ -x $tools/${release%@*} ]] || GOBIN=$tools GOTOOLCHAIN=$toolchain go install "$1" || return
+	"$tools/${release%@*}" "${@:2}"
 }
 
 require_go .
@@ -75,12 +77,14 @@ require_jail
 fix=$(subordinate_ids_fix)
 [[ -z $fix ]] || die "the tests need subordinate ids" "Run: $fix"
 
+$only_e2e && exec scripts/e2e.sh
 step gofmt check_format
 step shellcheck check_scripts
 step "go build" go build ./...
 step "go vet" go vet ./...
 step "go vet, end-to-end suite" go vet -tags e2e ./...
-step golangci-lint lint
+step golangci-lint tool "$linter" run --allow-serial-runners
+step actionlint tool "$actionlint"
 step "go test" go test -race -count=1 ./...
 $quick || step "the wrappers with the real agents" go test -tags e2e -count=1 ./cmd/agentbox-guest
 $quick || step "end-to-end suite" scripts/e2e.sh

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What install.sh and scripts/test.sh need of the host, and how they get it.
+# What install.sh and the other scripts need of the host, and how they get it.
 # agentbox checks the same things when it runs; see internal/prereq.
 
 # A program or file, then its package under apt, pacman and dnf.
@@ -114,6 +114,11 @@ require_go() {
 	((minor >= 21)) || die "Go 1.$minor is too old" "$fix"
 	[[ $(cd / && go env GOTOOLCHAIN) == *auto ]] ||
 		die "Go 1.$minor is too old" "$fix" "Or let it fetch a newer one: GOTOOLCHAIN=auto $0"
+}
+
+# build_programs SOURCE DESTINATION [FLAG...]: both are static, since one runs in every guest.
+build_programs() {
+	CGO_ENABLED=0 go -C "$1" build -trimpath "${@:3}" -o "$2/" ./cmd/agentbox ./cmd/agentbox-guest
 }
 
 # require_jail starts QEMU in the jail that every sandbox runs in.

@@ -45,6 +45,37 @@ func TestPassesItsArgumentsOnAsText(t *testing.T) {
 	m.wantCalls("agentbox [template] [build]", "builder: *.example, b.example", "agentbox [create] [/m/home/my project]", "builder: *.example, b.example")
 }
 
+func TestAnArchiveInstallsWithoutGo(t *testing.T) {
+	m := newMachine(t)
+	m.remove("/m/bin/go")
+	m.remove(source + "/go.mod")
+	m.write(source+"/bin/agentbox", m.read("/m/product"))
+	m.want(m.install(), 1, "the archive is incomplete")
+	m.write(source+"/bin/agentbox-guest", "guest")
+	m.want(m.install(), 0, "Installed agentbox")
+	if m.read(installed+"-guest") != "guest" {
+		t.Error("the archive's program was not installed")
+	}
+}
+
+func TestUninstallLeavesWhatIsTheUsers(t *testing.T) {
+	m := newMachine(t)
+	const pages, disk = home + "/.local/share/man/man1", home + "/.local/share/agentbox/machines/shop-agent/disk"
+	m.want(m.install("--uninstall"), 1, "there is no agentbox")
+	m.want(m.install(), 0, "Installed agentbox")
+	m.write(pages+"/other.1", "kept")
+	m.write(disk, "kept")
+	m.write("/m/status", `"state": "running",`+"\n    "+`"backend": "qemu",`)
+	m.want(m.install("--uninstall"), 1, "a sandbox is running")
+	m.write("/m/status", `"state": "stopped", "backend": "qemu", "state": "running", "backend": "sbx"`)
+	m.want(m.install("--uninstall"), 0, "Uninstalled")
+	programs, _ := os.ReadDir(m.path(home + "/.local/bin"))
+	manual, _ := os.ReadDir(m.path(pages))
+	if len(programs) != 0 || len(manual) != 1 || m.read(pages+"/other.1")+m.read(disk) != "keptkept" || m.read(config) == "" {
+		t.Errorf("left: %v and %v", programs, manual)
+	}
+}
+
 func TestWrongUsage(t *testing.T) {
 	m := newMachine(t)
 	m.want(m.install("--froce"), 2, "unknown argument: --froce")

@@ -22,6 +22,14 @@ const (
 // recorder is a program that adds its command line to /m/calls.
 const recorder = "#!/bin/sh\n" + `{ printf %s "${0##*/}"; printf ' [%s]' "$@"; echo; } >>/m/calls` + "\n"
 
+// quiet answers the calls of agentbox that the tests do not record.
+const quiet = `#!/bin/sh
+case $1 in
+write-share) mkdir -p "$2/man/man1" && : >"$2/man/man1/agentbox-diff.1"; exit ;;
+status) cat /m/status; exit ;;
+esac
+`
+
 // fakeGo builds a recorder for each package.
 const fakeGo = `#!/bin/sh
 case $1 in
@@ -56,7 +64,7 @@ func newMachine(t *testing.T) *machine {
 	m.write("/m/etc/subgid", "pat:100000:65536\n")
 	m.write("/m/keyrings/debian-archive-keyring.gpg", "")
 	m.write(home+"/my project/file", "")
-	m.write("/m/product", recorder+`[ -z "$AGENTBOX_BUILDER_NETWORK" ] || echo "builder: $AGENTBOX_BUILDER_NETWORK" >>/m/calls`)
+	m.write("/m/product", quiet+recorder+`[ -z "$AGENTBOX_BUILDER_NETWORK" ] || echo "builder: $AGENTBOX_BUILDER_NETWORK" >>/m/calls`)
 	m.write("/m/bin/go", fakeGo)
 	m.write("/m/bin/sudo", recorder+`[ "$1" != --non-interactive ] || shift; exec "$@"`)
 	for _, name := range strings.Fields("git qemu-system-x86_64 qemu-img bwrap debootstrap wget mke2fs npm unshare newuidmap") {
