@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -73,22 +74,28 @@ it to the agent's model requests; the guest never holds it.`
 }
 
 func (a *app) readCredential(ctx context.Context, agent logins.Agent) (logins.Credential, error) {
+	typed, err := a.hiddenInput(ctx, "Paste the key or token for "+string(agent))
+	if err != nil {
+		return logins.Credential{}, err
+	}
+	return unlessInterrupted(ctx, func() (logins.Credential, error) { return logins.Read(agent, typed) })
+}
+
+// hiddenInput is standard input or, on a terminal, one line typed without an echo.
+func (a *app) hiddenInput(ctx context.Context, prompt string) (io.Reader, error) {
 	if !isTerminal(a.in) {
-		return unlessInterrupted(ctx, func() (logins.Credential, error) { return logins.Read(agent, a.in) })
+		return a.in, nil
 	}
 	fd := int(a.in.Fd())
 	before, err := term.GetState(fd)
 	if err != nil {
-		return logins.Credential{}, err
+		return nil, err
 	}
 	defer func() { _ = term.Restore(fd, before) }()
-	_, _ = fmt.Fprintf(a.err, "Paste the key or token for %s (it is not shown): ", agent)
+	_, _ = fmt.Fprintf(a.err, "%s (it is not shown): ", prompt)
 	typed, err := unlessInterrupted(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 	a.notef("")
-	if err != nil {
-		return logins.Credential{}, err
-	}
-	return logins.Read(agent, bytes.NewReader(typed))
+	return bytes.NewReader(typed), err
 }
 
 func (a *app) logoutCommand() *cobra.Command {

@@ -38,6 +38,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 			a.allowCommand(), a.denyCommand(), a.allowlistCommand(), a.policyCommand(), a.blockedCommand(),
 			a.portCommand(), a.loginCommand(), a.logoutCommand(), a.verifyCommand(),
 		}},
+		{"Customising", []*cobra.Command{a.envCommand(), a.copyCommand()}},
 		{"Upkeep", []*cobra.Command{
 			a.initCommand(), a.updateCommand(), a.forgetCommand(), a.templateCommand(), a.diskCommand(), a.doctorCommand(), a.versionCommand(),
 		}},

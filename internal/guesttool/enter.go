@@ -20,6 +20,7 @@ func (t Tool) enterCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			// Whatever is broken, the user needs a shell to mend it.
 			t.warn(t.enterClone(cmd.Context()))
+			t.warn(setVariables())
 			return t.become(argv)
 		},
 	}

@@ -91,6 +91,8 @@ func (t Tool) program(name string) *cobra.Command {
 		t.serveCommand(),
 		t.syncCommand(),
 		t.fillCommand(),
+		t.copyCommand(),
+		t.variablesCommand(),
 	)
 	return root
 }

@@ -18,7 +18,7 @@ import (
 // Update replaces agentbox's files in the guest. The VM ends as it was found.
 func (s Sandbox) Update(ctx context.Context) error {
 	defer activity.Step(ctx, "Updating "+s.Name)()
-	return s.awake(ctx, func(s Sandbox) error { return collect(s.install(ctx), s.attachHost(ctx)) })
+	return s.awake(ctx, func(s Sandbox) error { return collect(s.install(ctx), s.attachHost(ctx), s.resendVariables(ctx)) })
 }
 
 // UpdateAll updates every registered project's sandbox, and reports every failure.
