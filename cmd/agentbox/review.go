@@ -35,6 +35,10 @@ and the patch. A lone argument that is no folder is the branch.`,
 			if err != nil {
 				return err
 			}
+			// A reader such as head may end this process before the patch is through.
+			if err := s.Review().Pin(ctx, report); err != nil {
+				return err
+			}
 			if asJSON {
 				err = report.WriteJSON(a.out)
 			} else {

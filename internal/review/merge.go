@@ -39,6 +39,8 @@ type Merged struct {
 	Commits            int    // zero if there was nothing to merge
 	Head               string // the host's commit now
 	Warnings           []string
+	// Elsewhere is the sandbox's other work, if there was nothing to merge.
+	Elsewhere []UnmergedBranch
 }
 
 func (m Merged) String() string {
@@ -46,7 +48,7 @@ func (m Merged) String() string {
 	var text string
 	switch {
 	case m.Commits == 0:
-		text = fmt.Sprintf("Already up to date: your %s has all the work on the sandbox's %s.", m.HostBranch, m.Branch)
+		text = fmt.Sprintf("Already up to date: your %s has all the work on the sandbox's %s.", m.HostBranch, m.Branch) + otherWork("\n", m.Elsewhere)
 	case m.Mode == Squash:
 		text = fmt.Sprintf("Squashed %s from the sandbox's %s into %s as %s.", commits, m.Branch, m.HostBranch, short(m.Head))
 	case m.Mode == NoFastForward:
@@ -74,23 +76,45 @@ func (r Review) Merge(ctx context.Context, options MergeOptions) (Merged, error)
 	}
 	merged := Merged{Branch: p.guest.String(), HostBranch: p.host.String(), Mode: options.Mode, Commits: p.ahead, Head: p.host.id}
 	if p.ahead == 0 {
-		return merged, nil
+		merged.Elsewhere, err = r.unmerged(ctx, v, p.guest.name)
+		return merged, err
 	}
-	if err := r.approve(ctx, v, p, options); err != nil {
+	stored, err := r.readRecord()
+	if err != nil {
+		return Merged{}, err
+	}
+	_, reviewed := stored.Branches[p.guest.String()]
+	if !reviewed && options.Branch == "" {
+		if err := r.requireNoOtherReviewed(ctx, v, p, stored); err != nil {
+			return Merged{}, err
+		}
+	}
+	if err := p.approve(ctx, v, stored, options); err != nil {
 		return Merged{}, err
 	}
 	if merged.Head, err = r.commit(ctx, v, p, options.Mode); err != nil {
 		return Merged{}, err
 	}
 	merged.Warnings, err = r.land(ctx, p, merged.Head)
+	if !reviewed {
+		merged.Warnings = append(merged.Warnings, "no diff has shown this work; read it with: git diff ORIG_HEAD")
+	}
 	return merged, err
 }
 
-func (r Review) approve(ctx context.Context, v view, p plan, options MergeOptions) error {
-	stored, err := r.readRecord()
-	if err != nil {
-		return err
+// requireNoOtherReviewed keeps a bare merge from taking one branch after a diff of another.
+func (r Review) requireNoOtherReviewed(ctx context.Context, v view, p plan, stored record) error {
+	others, err := r.unmerged(ctx, v, p.guest.name)
+	for _, other := range others {
+		if _, reviewed := stored.Branches[other.Name]; reviewed {
+			return fmt.Errorf("nothing was merged: your last diff was of %s, and none has shown the sandbox's %s\nmerge what you read with: %s\nor first run: agentbox diff",
+				other.Name, p.guest, commandFor("merge", p.host, tip{name: other.Name}))
+		}
 	}
+	return err
+}
+
+func (p plan) approve(ctx context.Context, v view, stored record, options MergeOptions) error {
 	last, reviewed := stored.Branches[p.guest.String()]
 	if reviewed {
 		if err := p.requireSame(ctx, v, last); err != nil {

@@ -113,11 +113,7 @@ func (r Report) notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("The branches have diverged: your %s has %s of its own.\nMerge with --no-ff or --squash, or first run: agentbox sync --rebase", r.HostBranch, counted(r.Behind, "commit")))
 	}
 	if len(r.OtherBranches) > 0 {
-		note := "Other new work in the sandbox (see it with: agentbox diff . BRANCH):"
-		for _, branch := range r.OtherBranches {
-			note += "\n  " + branch.String()
-		}
-		notes = append(notes, note)
+		notes = append(notes, otherWork("", r.OtherBranches))
 	}
 	if len(r.Unsaved) > 0 {
 		notes = append(notes, "Not committed to a branch in the sandbox, so not shown:\n  "+strings.Join(r.Unsaved, "\n  "))
@@ -126,6 +122,18 @@ func (r Report) notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("The patch below is incomplete: it stops at %d MiB.", maxPatch>>20))
 	}
 	return notes
+}
+
+// otherWork is empty if there is none, and otherwise follows the prefix.
+func otherWork(prefix string, branches []UnmergedBranch) string {
+	if len(branches) == 0 {
+		return ""
+	}
+	lines := []string{prefix + "Other new work in the sandbox (see it with: agentbox diff . BRANCH):"}
+	for _, branch := range branches {
+		lines = append(lines, branch.String())
+	}
+	return strings.Join(lines, "\n  ")
 }
 
 func (r Report) writePatch(p printer) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"agentbox/internal/statefile"
 )
@@ -43,9 +44,16 @@ func (r Review) readRecord() (record, error) {
 	return stored, nil
 }
 
-// MarkReviewed records that the user has been shown a report. Merge then takes
-// that commit of the branch and no other.
+// Pin records that the user is about to see a report. Merge then takes that
+// commit of the branch and no other.
+func (r Review) Pin(ctx context.Context, report Report) error { return r.remember(ctx, report, false) }
+
+// MarkReviewed is Pin once the report has been shown whole, flagged changes too.
 func (r Review) MarkReviewed(ctx context.Context, report Report) error {
+	return r.remember(ctx, report, !report.stat && !report.Truncated)
+}
+
+func (r Review) remember(ctx context.Context, report Report, flagsShown bool) error {
 	unlock, err := r.lock(ctx)
 	if err != nil {
 		return err
@@ -56,8 +64,11 @@ func (r Review) MarkReviewed(ctx context.Context, report Report) error {
 		return err
 	}
 	entry := shown{Commit: report.Commit, Host: report.HostCommit, Flags: stored.Branches[report.Branch].Flags}
-	if !report.stat && !report.Truncated {
+	if flagsShown {
 		entry.Flags = report.flagKeys
+	}
+	if last := stored.Branches[report.Branch]; last.Commit == entry.Commit && last.Host == entry.Host && slices.Equal(last.Flags, entry.Flags) {
+		return nil
 	}
 	stored.Branches[report.Branch] = entry
 	return statefile.Write(r.recordPath(), stored)
