@@ -24,10 +24,7 @@ func (j *job) attempt(ctx context.Context, turn agent.Turn) (agent.Outcome, erro
 	if err != nil {
 		return agent.Outcome{}, err
 	}
-	command := config.Commands[j.Agent]
-	if len(command) == 0 {
-		command = []string{j.Agent}
-	}
+	command := j.command()
 	parser := j.adapter.NewParser()
 	var stdout bytes.Buffer
 	exit, err := process.Run(ctx, process.Spec{

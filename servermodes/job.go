@@ -40,6 +40,21 @@ func (j *job) firstTurn() agent.Turn {
 	}
 }
 
+// instructedTurn is the first turn with the hint and the skills as they stand now.
+func (j *job) instructedTurn() (agent.Turn, error) {
+	turn := j.firstTurn()
+	standing, err := agent.StandingInstructions(j.engine.config.HintFile, j.engine.config.SkillsDir)
+	turn.AppendSystemPrompt = agent.Paragraphs(standing, turn.AppendSystemPrompt)
+	return turn, err
+}
+
+func (j *job) command() []string {
+	if command := j.engine.config.Commands[j.Agent]; len(command) > 0 {
+		return command
+	}
+	return []string{j.Agent}
+}
+
 func (j *job) do(ctx context.Context) (Result, error) {
 	j.result = Result{RunID: j.id, Agent: j.Agent, Workspace: j.workspace.dir}
 	timeout := errorf(TimedOut, "timeout after %ss", strconv.FormatFloat(max(j.Timeout, 0).Seconds(), 'f', -1, 64))
@@ -73,12 +88,10 @@ func (j *job) do(ctx context.Context) (Result, error) {
 
 // converse starts the agent until its answer is accepted or the retries are spent.
 func (j *job) converse(ctx context.Context) error {
-	turn := j.firstTurn()
-	standing, err := agent.StandingInstructions(j.engine.config.HintFile, j.engine.config.SkillsDir)
+	turn, err := j.instructedTurn()
 	if err != nil {
 		return err
 	}
-	turn.AppendSystemPrompt = agent.Paragraphs(standing, turn.AppendSystemPrompt)
 	remembered := j.Continue && j.Resume == "" && j.Caller != ""
 	if remembered {
 		turn.Resume = j.lastSession()

@@ -5,6 +5,7 @@ import (
 
 	"agentbox/briefing"
 	"agentbox/internal/project"
+	"agentbox/internal/sandbox"
 )
 
 func (a *app) createCommand() *cobra.Command {
@@ -30,7 +31,7 @@ secrets stop it.`,
 				return a.printf("%s is ready. Open it with: agentbox open", s.Name)
 			}
 			a.notef("%s is ready. Start an agent with claude-agent or codex-agent.", s.Name)
-			return a.attach(cmd.Context(), s, loginShell())
+			return a.attach(cmd.Context(), s, sandbox.Place{Keep: true}, loginShell())
 		},
 	}
 	command.Flags().BoolVar(&noOpen, "no-open", false, "do not open a shell")

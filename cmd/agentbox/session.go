@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -14,27 +15,55 @@ import (
 func loginShell() []string { return []string{"sh", "-c", `exec "${SHELL:-bash}" -l`} }
 
 func (a *app) openCommand() *cobra.Command {
-	return a.shellLike("open", "Open the sandbox's default shell, starting the VM if needed", loginShell())
+	place := &sandbox.Place{Resume: true}
+	command := a.shellLike("open", "Open a shell in the sandbox, or return to one that lost its terminal", place, loginShell())
+	command.Long = `Open the sandbox's default shell, starting the VM if needed. The shell and its
+agent live on when the terminal closes, and the next open returns to them.`
+	command.Example = "  agentbox open\n  agentbox open --branch fix-login\n  agentbox open --session 2"
+	command.Flags().IntVar(&place.Session, "session", 0, "join the session with this `NUMBER`, even if another terminal has it")
+	command.MarkFlagsMutuallyExclusive("branch", "session")
+	command.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("session") && (place.Session < 1 || !a.interactive()) {
+			return usagef("--session needs a terminal, and a number that agentbox status lists")
+		}
+		return nil
+	}
+	return command
 }
 
 func (a *app) shellCommand() *cobra.Command {
-	return a.shellLike("shell", "Open Bash in the sandbox, starting the VM if needed", []string{"bash", "-l"})
+	command := a.shellLike("shell", "Open a new Bash in the sandbox, starting the VM if needed", new(sandbox.Place), []string{"bash", "-l"})
+	command.Example = "  agentbox shell\n  agentbox shell --branch fix-login"
+	return command
 }
 
-func (a *app) shellLike(name, short string, shell []string) *cobra.Command {
+func (a *app) shellLike(name, short string, place *sandbox.Place, shell []string) *cobra.Command {
 	var allowSecrets bool
 	command := a.onSandbox(name, short, func(ctx context.Context, s sandbox.Sandbox) error {
 		if err := s.Regate(ctx, allowSecrets); err != nil {
 			return err
 		}
-		return a.attach(ctx, s, shell)
+		place.Keep = a.interactive()
+		return a.attach(ctx, s, *place, shell)
 	})
 	allowSecretsFlag(command, &allowSecrets)
+	placeFlag(command, place)
 	return command
+}
+
+func placeFlag(command *cobra.Command, place *sandbox.Place) {
+	command.Flags().Func("branch", "work in the worktree of `BRANCH`, making both if needed", func(branch string) error {
+		// A script's unset variable must not put it in the clone.
+		if place.Branch = branch; branch == "" {
+			return errors.New("name a branch")
+		}
+		return nil
+	})
 }
 
 func (a *app) execCommand() *cobra.Command {
 	var allowSecrets bool
+	var place sandbox.Place
 	command := &cobra.Command{
 		Use:   "exec [path] -- CMD [ARG...]",
 		Short: "Run a command in the sandbox's clone",
@@ -53,21 +82,22 @@ needed. No shell reads the arguments. The streams and the exit status pass throu
 			if err := s.Regate(cmd.Context(), allowSecrets); err != nil {
 				return err
 			}
-			return a.attach(cmd.Context(), s, args[dash:])
+			return a.attach(cmd.Context(), s, place, args[dash:])
 		},
 	}
+	placeFlag(command, &place)
 	allowSecretsFlag(command, &allowSecrets)
 	return command
 }
 
 // attach gives the host's streams to a program in the clone.
-func (a *app) attach(ctx context.Context, s sandbox.Sandbox, args []string) error {
+func (a *app) attach(ctx context.Context, s sandbox.Sandbox, place sandbox.Place, args []string) error {
 	command := driver.Command{Args: args, Stdin: a.in, Stdout: a.out, Stderr: a.err}
 	if a.interactive() {
 		command.Terminal, command.Env = a.in, terminalEnv(os.Getenv)
 	}
 	began := time.Now()
-	status, err := s.Enter(ctx, command)
+	status, err := s.EnterAt(ctx, place, command)
 	if err != nil {
 		return err
 	}

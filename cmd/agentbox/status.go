@@ -59,7 +59,7 @@ func (a *app) printStatus(status sandbox.Status) error {
 	for _, work := range status.Unsaved {
 		rows = append(rows, []string{"Only in VM", work})
 	}
-	err := a.table(rows)
+	err := a.table(append(rows, activityRows(status)...))
 	if status.Emulated {
 		a.notef("warning: %s", sandbox.EmulationNotice(driver.Machine{KVMFailure: status.KVMFailure}))
 	}

@@ -51,6 +51,13 @@ func (t Tool) startAgent(ctx context.Context, a agent, args []string) error {
 	if err := gitlayout.Assert(ctx, settings.Workspace, settings.HostURL); err != nil {
 		return fmt.Errorf("%w\nthe agent was not started; mend the clone, then try again", err)
 	}
+	branch, args, err := cutBranch(args)
+	if err == nil && branch != "" {
+		err = t.enterBranch(ctx, branch)
+	}
+	if err != nil {
+		return err
+	}
 	dir, err := os.Getwd()
 	if err != nil || dir == "/" || dir == os.Getenv("HOME") {
 		dir = settings.Workspace
@@ -72,6 +79,7 @@ func (t Tool) startAgent(ctx context.Context, a agent, args []string) error {
 	if err != nil {
 		return err
 	}
+	t.warn(sessions().NoteAgent(a.name, dir))
 	return t.become(argv)
 }
 

@@ -15,15 +15,18 @@ import (
 )
 
 func (t Tool) enterCommand() *cobra.Command {
+	var to destination
 	command := &cobra.Command{
 		Use: "enter [--] CMD [ARG...]", Short: "Run a command in the clone", Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			// Whatever is broken, the user needs a shell to mend it.
 			t.warn(t.enterClone(cmd.Context()))
 			t.warn(setVariables())
-			return t.become(argv)
+			return t.runAt(cmd.Context(), to, argv)
 		},
 	}
+	command.Flags().StringVar(&to.branch, "branch", "", "run it in the work tree of `BRANCH`")
+	command.Flags().IntVar(&to.session, "session", 0, "run it in a session with this `NUMBER`, or join the one that has it")
 	command.Flags().SetInterspersed(false)
 	return command
 }

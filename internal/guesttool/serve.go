@@ -44,8 +44,7 @@ func (t Tool) serveCommand() *cobra.Command {
 }
 
 func runServer(ctx context.Context, server serve.Server) error {
-	// The agents run as the same user, and could otherwise read the tokens in /proc.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+	if err := hideFromAgents(); err != nil {
 		return err
 	}
 	// Git, and so any hook that an agent writes, inherits this process's environment.
@@ -54,6 +53,9 @@ func runServer(ctx context.Context, server serve.Server) error {
 	}
 	return server.Run(ctx)
 }
+
+// hideFromAgents keeps the agents, which run as the same user, from reading this process's tokens in /proc.
+func hideFromAgents() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 // untilSignal lets a second signal end the process at once.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -56,8 +56,8 @@ func (t Tool) sync(ctx context.Context, settings guestconf.Settings, options syn
 		return err
 	}
 	clone := git.Repo{Dir: settings.Workspace}
-	if err := clone.Do(ctx, "fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", gitlayout.HostRemote); err != nil {
-		return fmt.Errorf("fetch the host's commits: %w", err)
+	if err := fetchHost(ctx, clone); err != nil {
+		return err
 	}
 	t.sayf("Fetched the host's branches as %s/<branch>.", gitlayout.HostRemote)
 	branch, err := currentBranch(ctx, clone)
@@ -80,6 +80,13 @@ func (t Tool) sync(ctx context.Context, settings guestconf.Settings, options syn
 		return nil
 	}
 	return t.advise(ctx, clone, branch, target)
+}
+
+func fetchHost(ctx context.Context, clone git.Repo) error {
+	if err := clone.Do(ctx, "fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", gitlayout.HostRemote); err != nil {
+		return fmt.Errorf("fetch the host's commits: %w", err)
+	}
+	return nil
 }
 
 func (t Tool) sayf(format string, args ...any) {

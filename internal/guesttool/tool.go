@@ -54,6 +54,9 @@ func (t Tool) Main(ctx context.Context, argv []string) int {
 	if err == nil {
 		return 0
 	}
+	if status, ok := errors.AsType[programStatus](err); ok {
+		return int(status)
+	}
 	fmt.Fprintf(t.Stderr, "%s: %s\n", command.Name(), safetext.Block(err.Error()))
 	if failure, ok := errors.AsType[exitError](err); ok {
 		return failure.status
@@ -88,7 +91,9 @@ func (t Tool) program(name string) *cobra.Command {
 		t.command("report", "List the branches and the unsaved work, as JSON", t.report),
 		t.command("rescue", "Commit the unsaved work under refs of its own", t.rescue),
 		t.enterCommand(),
+		t.sessionsCommand(),
 		t.serveCommand(),
+		t.jobCommand(),
 		t.syncCommand(),
 		t.fillCommand(),
 		t.copyCommand(),

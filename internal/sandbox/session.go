@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"agentbox/internal/activity"
@@ -16,14 +15,7 @@ import (
 // Enter runs a command in the clone, after the guest has re-asserted its Git
 // layout in the same exec. It starts the VM if it must.
 func (s Sandbox) Enter(ctx context.Context, command driver.Command) (int, error) {
-	if err := s.Start(ctx); err != nil {
-		return 0, err
-	}
-	if err := s.Driver.Admit(ctx, s.Name); err != nil {
-		return 0, err
-	}
-	command.Args = slices.Concat([]string{guestconf.Binary, "enter", "--"}, command.Args)
-	return s.Guest().Exec(ctx, command)
+	return s.EnterAt(ctx, Place{}, command)
 }
 
 // Sync makes the host's commits visible in the guest and, with rebase, puts the

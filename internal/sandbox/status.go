@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"agentbox/internal/driver"
+	"agentbox/internal/guestconf"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/registry"
@@ -81,9 +82,11 @@ type Status struct {
 	GuestBranch string `json:"guest_branch"`
 	// Checked says that the guest was asked. Otherwise Unmerged is as of the
 	// last fetch, and Unsaved is unknown.
-	Checked  bool             `json:"checked"`
-	Unmerged []UnmergedBranch `json:"unmerged"`
-	Unsaved  []string         `json:"unsaved"`
+	Checked  bool              `json:"checked"`
+	Unmerged []UnmergedBranch  `json:"unmerged"`
+	Unsaved  []string          `json:"unsaved"`
+	Sessions []Session         `json:"sessions"`
+	Agents   []guestconf.Agent `json:"agents"`
 }
 
 // UnmergedBranch is a guest's branch with commits that the host has not taken.
@@ -101,12 +104,14 @@ func (s Sandbox) Status(ctx context.Context) (Status, error) {
 	status := Status{
 		Row:      Row{Name: s.Name, State: stateOf(s.Record, machine.State), Backend: s.Backend, Registered: true, Project: s.Project},
 		Template: s.Template, Emulated: machine.Emulated, KVMFailure: machine.KVMFailure,
-		Unmerged: []UnmergedBranch{}, Unsaved: []string{},
+		Unmerged: []UnmergedBranch{}, Unsaved: []string{}, Sessions: []Session{}, Agents: []guestconf.Agent{},
 	}
 	status.HostBranch, _ = project.Project{Dir: s.Project}.Branch(ctx) // No branch is a state to show.
 	if status.State == driver.Running {
 		if err := s.askGuest(ctx, &status); err != nil {
 			s.manager.warnf("the guest's Git state could not be read: %s", safetext.Block(err.Error()))
+		} else if err := s.addActivity(ctx, &status); err != nil {
+			s.manager.warnf("%s", safetext.Block(err.Error()))
 		}
 	}
 	unmerged, err := s.Review().Unmerged(ctx)

@@ -76,6 +76,12 @@ func (e Environment) WithoutTokens() Environment {
 	})
 }
 
+// ForAgents is WithoutTokens, and the Git identity that the variables ask for.
+func (e Environment) ForAgents() Environment {
+	r := reader{Environment: e}
+	return append(e.WithoutTokens(), r.gitIdentity()...)
+}
+
 func splitList(text string) []string {
 	list := []string{}
 	for item := range strings.SplitSeq(text, ",") {

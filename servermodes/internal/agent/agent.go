@@ -53,6 +53,12 @@ type Adapter interface {
 	Check(Turn) error
 	Launch(Turn, *Scratch) (Launch, error)
 	NewParser() Parser
+	// Interactive returns the arguments of a session on a terminal. The turn's prompt is unused.
+	Interactive(Turn, Place, *Scratch) ([]string, error)
+	// IsUtility reports whether the arguments are one of the agent's commands that hold no conversation.
+	IsUtility(args []string) bool
+	// Clear deletes the conversations that were held in a folder.
+	Clear(Place) error
 }
 
 // Parser reads the output of one Launch.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -19,6 +20,40 @@ func (claude) Launch(turn Turn, scratch *Scratch) (Launch, error) {
 		"-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "bypassPermissions",
 		"--include-partial-messages", "--forward-subagent-text", "--include-hook-events",
 	}
+	if fitsClaudeTool(turn.Schema) {
+		args = append(args, "--json-schema", string(turn.Schema))
+	} else {
+		turn.AppendSystemPrompt = Paragraphs(turn.AppendSystemPrompt, schemaInstruction(turn.Schema))
+	}
+	if turn.Tools != nil {
+		// --tools covers the built-in tools only, so those of MCP servers are left out too.
+		args = append(args, "--tools", strings.Join(turn.Tools, ","), "--strict-mcp-config")
+	}
+	if len(turn.Images) > 0 {
+		args = append(args, "--input-format", "stream-json")
+		turn.Prompt = claudeMessage(turn.Prompt, turn.Images)
+	}
+	options, err := claudeOptions(turn, scratch)
+	// IS_SANDBOX lets root skip the permission prompts too.
+	return Launch{Args: append(args, options...), Env: []string{"IS_SANDBOX=1", "DISABLE_AUTOUPDATER=1"}, Stdin: turn.Prompt}, err
+}
+
+func (claude) Interactive(turn Turn, place Place, scratch *Scratch) ([]string, error) {
+	chosen := slices.ContainsFunc(turn.ExtraArgs, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains([]string{"-r", "--resume", "-c", "--continue", "--session-id"}, name)
+	})
+	turn.Continue = turn.Continue && !chosen && claudeCanContinue(place)
+	return claudeOptions(turn, scratch)
+}
+
+func (claude) IsUtility(args []string) bool {
+	return len(args) > 0 && slices.Contains([]string{"doctor", "auth", "mcp", "setup-token", "plugin", "-v", "--version", "-h", "--help"}, args[0])
+}
+
+// claudeOptions are the arguments that apply with a terminal and without.
+func claudeOptions(turn Turn, scratch *Scratch) ([]string, error) {
+	var args []string
 	option := func(name, value string) {
 		if value != "" {
 			args = append(args, name, value)
@@ -26,16 +61,11 @@ func (claude) Launch(turn Turn, scratch *Scratch) (Launch, error) {
 	}
 	option("--model", turn.Model)
 	option("--effort", turn.Effort)
-	if fitsClaudeTool(turn.Schema) {
-		option("--json-schema", string(turn.Schema))
-	} else {
-		turn.AppendSystemPrompt = Paragraphs(turn.AppendSystemPrompt, schemaInstruction(turn.Schema))
-	}
 	for _, prompt := range [][2]string{{"system-prompt", turn.SystemPrompt}, {"append-system-prompt", turn.AppendSystemPrompt}} {
 		if name, text := prompt[0], prompt[1]; text != "" {
 			path, err := scratch.write(name, text)
 			if err != nil {
-				return Launch{}, err
+				return nil, err
 			}
 			option("--"+name+"-file", path)
 		}
@@ -48,16 +78,7 @@ func (claude) Launch(turn Turn, scratch *Scratch) (Launch, error) {
 		// Otherwise a conversation keeps its first system prompt.
 		option("--system-prompt-snapshot", "off")
 	}
-	if turn.Tools != nil {
-		// --tools covers the built-in tools only, so those of MCP servers are left out too.
-		args = append(args, "--tools", strings.Join(turn.Tools, ","), "--strict-mcp-config")
-	}
-	if len(turn.Images) > 0 {
-		option("--input-format", "stream-json")
-		turn.Prompt = claudeMessage(turn.Prompt, turn.Images)
-	}
-	// IS_SANDBOX lets root skip the permission prompts too.
-	return Launch{Args: append(args, turn.ExtraArgs...), Env: []string{"IS_SANDBOX=1", "DISABLE_AUTOUPDATER=1"}, Stdin: turn.Prompt}, nil
+	return append(args, turn.ExtraArgs...), nil
 }
 
 // claudeMessage is a prompt with images, as one line of stream-json input.

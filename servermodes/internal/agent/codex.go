@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,8 +27,9 @@ func (codex) Check(turn Turn) error {
 	return nil
 }
 
-func (codex) Launch(turn Turn, scratch *Scratch) (Launch, error) {
-	args := []string{"exec", "--json", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check"}
+// codexOptions are the arguments that apply with a terminal and without.
+func codexOptions(turn Turn, scratch *Scratch) ([]string, error) {
+	var args []string
 	if turn.Model != "" {
 		args = append(args, "--model", turn.Model)
 	}
@@ -37,16 +39,45 @@ func (codex) Launch(turn Turn, scratch *Scratch) (Launch, error) {
 	if turn.SystemPrompt != "" {
 		path, err := scratch.write("system-prompt", turn.SystemPrompt)
 		if err != nil {
-			return Launch{}, err
+			return nil, err
 		}
 		args = append(args, "-c", "model_instructions_file="+path)
 	}
-	args = append(args, turn.ExtraArgs...)
-	if turn.Resume != "" {
-		args = append(args, "resume", turn.Resume)
-	} else if turn.Continue {
-		args = append(args, "resume", "--last")
+	return args, nil
+}
+
+func codexResume(turn Turn) []string {
+	switch {
+	case turn.Resume != "":
+		return []string{"resume", turn.Resume}
+	case turn.Continue:
+		return []string{"resume", "--last"}
 	}
+	return nil
+}
+
+func (codex) Interactive(turn Turn, _ Place, scratch *Scratch) ([]string, error) {
+	args, err := codexOptions(turn, scratch)
+	if turn.AppendSystemPrompt != "" {
+		quoted, _ := json.Marshal(turn.AppendSystemPrompt) // A string always encodes, and is TOML too.
+		args = append(args, "-c", "developer_instructions="+string(quoted))
+	}
+	// A first prompt, or another command, starts a conversation of its own.
+	turn.Continue = turn.Continue && (len(turn.ExtraArgs) == 0 || strings.HasPrefix(turn.ExtraArgs[0], "-"))
+	return slices.Concat(args, codexResume(turn), turn.ExtraArgs), err
+}
+
+func (codex) IsUtility(args []string) bool {
+	return len(args) > 0 && slices.Contains([]string{"doctor", "login", "logout", "mcp", "features", "-V", "--version", "-h", "--help"}, args[0])
+}
+
+func (codex) Launch(turn Turn, scratch *Scratch) (Launch, error) {
+	options, err := codexOptions(turn, scratch)
+	if err != nil {
+		return Launch{}, err
+	}
+	args := slices.Concat([]string{"exec", "--json", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check"},
+		options, turn.ExtraArgs, codexResume(turn))
 	for i, image := range turn.Images {
 		path, err := scratch.write(fmt.Sprintf("image-%d.%s", i, strings.TrimPrefix(http.DetectContentType(image), "image/")), string(image))
 		if err != nil {
