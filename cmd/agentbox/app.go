@@ -45,16 +45,19 @@ func (a *app) find(ctx context.Context, path string) (sandbox.Sandbox, error) {
 
 // onSandbox makes a command of the form `NAME [path]`.
 func (a *app) onSandbox(name, short string, run func(context.Context, sandbox.Sandbox) error) *cobra.Command {
-	return &cobra.Command{
-		Use: name + " [path]", Short: short, Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := a.find(cmd.Context(), optional(args, 0))
-			if err != nil {
-				return err
-			}
-			return run(cmd.Context(), s)
-		},
-	}
+	return a.onFound((*sandbox.Manager).Find, name, short, run)
+}
+
+type finder func(*sandbox.Manager, context.Context, string) (sandbox.Sandbox, error)
+
+func (a *app) onFound(find finder, name, short string, run func(context.Context, sandbox.Sandbox) error) *cobra.Command {
+	return a.onManager(name+" [path]", short, cobra.MaximumNArgs(1), func(ctx context.Context, manager *sandbox.Manager, args []string) error {
+		s, err := find(manager, ctx, optional(args, 0))
+		if err != nil {
+			return err
+		}
+		return run(ctx, s)
+	})
 }
 
 // onManager makes a command that concerns no one project.

@@ -28,7 +28,11 @@ func (a *app) startCommand() *cobra.Command {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	command := a.onSandbox("stop", "Fetch, then shut the VM down and keep its disk", func(ctx context.Context, s sandbox.Sandbox) error {
+	var yes bool
+	command := a.onFound((*sandbox.Manager).FindEvenIfDeleted, "stop", "Fetch, then shut the VM down and keep its disk", func(ctx context.Context, s sandbox.Sandbox) error {
+		if err := a.warnOfAgents(ctx, s, yes); err != nil {
+			return err
+		}
 		wasUp, err := s.Stop(ctx)
 		if err != nil {
 			return err
@@ -38,14 +42,15 @@ func (a *app) stopCommand() *cobra.Command {
 		}
 		return a.printf("Stopped %s.", s.Name)
 	})
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask, even if an agent is running")
 	command.Example = "  agentbox stop"
 	return command
 }
 
 func (a *app) removeCommand() *cobra.Command {
-	var force, yes bool
-	command := a.onSandbox("remove", "Delete the VM, unless it holds work that the host lacks", func(ctx context.Context, s sandbox.Sandbox) error {
-		options := sandbox.RemoveOptions{Force: force, Confirm: func(question string) error { return a.confirm(ctx, yes, question) }}
+	var force, discard, yes bool
+	command := a.onFound((*sandbox.Manager).FindEvenIfDeleted, "remove", "Delete the VM, unless it holds work that the host lacks", func(ctx context.Context, s sandbox.Sandbox) error {
+		options := sandbox.RemoveOptions{Force: force, Discard: discard, Confirm: func(question string) error { return a.confirm(ctx, yes, question) }}
 		if !yes && a.canAsk() {
 			options.Terminal = a.in
 		}
@@ -56,6 +61,7 @@ func (a *app) removeCommand() *cobra.Command {
 		return a.printf("Removed %s.", s.Name)
 	})
 	command.Flags().BoolVar(&force, "force", false, "remove it despite such work, which is first saved under refs/agentbox/rescue/")
+	command.Flags().BoolVar(&discard, "discard", false, "like --force, and let go of what cannot be saved")
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	command.Example = "  agentbox remove\n  agentbox remove --force --yes ~/code/shop"
 	return command

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -30,6 +31,26 @@ func (m *Manager) Find(ctx context.Context, path string) (Sandbox, error) {
 		return Sandbox{}, err
 	}
 	return m.Owned(ctx, found, name)
+}
+
+// FindEvenIfDeleted is Find for the commands that end a sandbox, which must
+// still work once its project's folder is gone.
+func (m *Manager) FindEvenIfDeleted(ctx context.Context, path string) (Sandbox, error) {
+	found, err := m.Find(ctx, path)
+	if !errors.Is(err, project.ErrNoFolder) {
+		return found, err
+	}
+	dir, _ := filepath.Abs(path)
+	if parent, err := filepath.EvalSymlinks(filepath.Dir(dir)); err == nil {
+		dir = filepath.Join(parent, filepath.Base(dir))
+	}
+	records, _ := m.registry().List()
+	for _, record := range records {
+		if record.Kind == registry.Project && record.Project == dir && cmp.Or(m.Config.SandboxName, record.Name) == record.Name {
+			return m.sandbox(record)
+		}
+	}
+	return Sandbox{}, err
 }
 
 // Owned returns the named sandbox, if the project owns it.

@@ -68,14 +68,18 @@ func (s Sandbox) requireRunning(ctx context.Context) error {
 // Stop saves the guest's branches on the host, then shuts the VM down. It
 // reports whether the VM was up.
 func (s Sandbox) Stop(ctx context.Context) (wasUp bool, err error) {
-	err = s.locked(ctx, func(s Sandbox) error {
+	patience, cancel := context.WithTimeout(ctx, min(lastFetchLimit, s.manager.Config.FetchTimeout))
+	defer cancel()
+	gotLock := false
+	err = s.locked(patience, func(s Sandbox) error {
+		gotLock = true
 		machine, err := s.Driver.Inspect(ctx, s.Name)
 		if err != nil {
 			return err
 		}
 		wasUp = machine.State != driver.Stopped && machine.State != driver.Absent
 		switch {
-		case machine.State == driver.Running && s.Ready:
+		case machine.State == driver.Running && s.Ready && !isGone(s.Project):
 			if _, err := s.fetch(ctx, fetchMode{limit: lastFetchLimit}); err != nil {
 				s.manager.warnf("the latest commits stay in the VM, since the fetch failed: %s", safetext.Block(err.Error()))
 			}
@@ -88,6 +92,11 @@ func (s Sandbox) Stop(ctx context.Context) (wasUp bool, err error) {
 		defer activity.Step(ctx, "Stopping "+s.Name)()
 		return s.Driver.Stop(ctx, s.Name)
 	})
+	if !gotLock && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		// The guest may be what keeps that command waiting.
+		s.manager.warnf("stopping %s under another command, and without a last fetch", s.Name)
+		return true, s.Driver.Stop(ctx, s.Name)
+	}
 	return wasUp, err
 }
 

@@ -7,16 +7,20 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"agentbox/internal/activity"
 	"agentbox/internal/driver"
 	"agentbox/internal/safetext"
 	"agentbox/internal/transfer"
 )
 
-// RemoveOptions are the two separate decisions of a removal.
+// RemoveOptions are the separate decisions of a removal.
 type RemoveOptions struct {
 	// Force removes a sandbox that holds work which the host lacks, after a rescue.
 	Force bool
+	// Discard is Force, even if the rescue fails or has no repository to go to.
+	Discard bool
 	// Confirm is asked once the checks have passed. An error keeps the sandbox.
 	Confirm func(question string) error
 	// Terminal, if set, is where a backend may then ask a question of its own.
@@ -25,6 +29,7 @@ type RemoveOptions struct {
 
 // Remove deletes the sandbox. If it refuses, the VM ends as it was found.
 func (s Sandbox) Remove(ctx context.Context, options RemoveOptions) (kept Rescue, err error) {
+	options.Force = options.Force || options.Discard
 	err = s.locked(ctx, func(s Sandbox) error {
 		if s.Ready {
 			found, err := s.Driver.Inspect(ctx, s.Name)
@@ -89,6 +94,15 @@ func (s Sandbox) audit(ctx context.Context, hasMachine bool) (audit, error) {
 }
 
 func (s Sandbox) clearForRemoval(ctx context.Context, state driver.State, options RemoveOptions) (Rescue, error) {
+	question := fmt.Sprintf("Delete %s and its disk?", s.Name)
+	if isGone(s.Project) {
+		if !options.Discard {
+			return Rescue{}, fmt.Errorf("nothing was deleted: the folder %s is gone, so %s may hold the only copy of the project\n"+
+				"If it has moved, run this there. Else delete the VM and all its work with: agentbox remove --discard %s",
+				safetext.Line(s.Project), s.Name, safetext.Line(shellquote.Join(s.Project)))
+		}
+		return Rescue{}, options.Confirm(question)
+	}
 	found, err := s.audit(ctx, state != driver.Absent)
 	if err != nil {
 		return Rescue{}, err
@@ -99,7 +113,7 @@ func (s Sandbox) clearForRemoval(ctx context.Context, state driver.State, option
 	if !found.clean() {
 		s.manager.warnf("%s holds work that the host does not have:%s", s.Name, found)
 	}
-	if err := options.Confirm(fmt.Sprintf("Delete %s and its disk?", s.Name)); err != nil {
+	if err := options.Confirm(question); err != nil {
 		return Rescue{}, err
 	}
 	if state != driver.Stopped && state != driver.Absent {
@@ -119,6 +133,10 @@ func (s Sandbox) clearForRemoval(ctx context.Context, state driver.State, option
 		return Rescue{}, s.refusal(found)
 	}
 	kept, err := s.rescue(ctx, found.unreachable)
+	if err == nil && kept.Failure != nil && found.unreachable == nil && !options.Discard {
+		return Rescue{Refs: kept.Refs}, fmt.Errorf("nothing was deleted, since the work in %s could not all be saved: %s\n"+
+			"Mend that and try again, or let go of the rest with: agentbox remove --discard", s.Name, safetext.Block(kept.Failure.Error()))
+	}
 	if kept.Failure == nil {
 		kept.Failure = found.unchecked
 	}
@@ -137,14 +155,11 @@ func (s Sandbox) destroy(ctx context.Context) error {
 	if err := s.manager.registry().Put(s.Record); err != nil {
 		return err
 	}
-	err := collect(
-		s.Driver.Remove(ctx, s.Name),
-		transfer.RemoveRemote(ctx, s.Project, s.Name),
-		s.Review().Forget(ctx),
-		s.removeMarker(ctx),
-		os.RemoveAll(s.manager.stateDir(s.Name)),
-	)
-	if err != nil {
+	err := s.Driver.Remove(ctx, s.Name)
+	if !isGone(s.Project) {
+		err = collect(err, transfer.RemoveRemote(ctx, s.Project, s.Name), s.removeMarker(ctx))
+	}
+	if err := collect(err, s.Review().Forget(ctx), os.RemoveAll(s.manager.stateDir(s.Name))); err != nil {
 		return fmt.Errorf("%w\nFinish the removal with: agentbox remove", err)
 	}
 	return s.manager.registry().Delete(s.Name)
