@@ -32,12 +32,21 @@ func bootToLink() (net.Conn, error) {
 			return nil, fmt.Errorf("load %s: %w", module, err)
 		}
 	}
+	startCPUs()
 	var port *os.File
 	err = await("the port to the host", func() bool {
 		port = openPort()
 		return port != nil
 	})
 	return serialPort{port}, err
+}
+
+// startCPUs leaves out one that fails, since the machine works without it.
+func startCPUs() {
+	switches, _ := filepath.Glob("/sys/devices/system/cpu/cpu[1-9]*/online")
+	for _, path := range switches {
+		warn(os.WriteFile(path, []byte("1"), 0))
+	}
 }
 
 func loadModule(path string) error {

@@ -66,6 +66,7 @@ func signalOwn(t *testing.T, pid int, signal os.Signal) {
 }
 
 func TestTwentyColdBootsAndTwentyRestoresInARow(t *testing.T) {
+	t.Setenv("AGENTBOX_CPUS", "2")
 	p := newProject(t).create()
 	cache := os.Getenv("XDG_CACHE_HOME")
 	for boot := range 40 {
@@ -82,6 +83,9 @@ func TestTwentyColdBootsAndTwentyRestoresInARow(t *testing.T) {
 		want := fmt.Sprint(boot + 1)
 		if got := p.guest("echo >>~/boots; wc -l <~/boots"); got != want {
 			t.Fatalf("the guest counts %s boots, want %s", got, want)
+		}
+		if cpus := p.guest("nproc"); cpus != "2" {
+			t.Fatalf("the guest has %s CPUs", cpus)
 		}
 	}
 }

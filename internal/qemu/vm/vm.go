@@ -155,6 +155,9 @@ func (c Config) arguments() []string {
 	if !c.KVM {
 		// Left to calibrate its clock under emulation, the kernel hangs at random.
 		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", hostTSCKilohertz()), "tsc=reliable")
+		// The kernel patches its own code as it boots, and a second emulated CPU
+		// may run a stale copy and crash. Init starts the others afterwards.
+		kernel = append(kernel, "maxcpus=1")
 	}
 	arguments := append(c.hardware(), "-initrd", jailedInitramfs, "-append", strings.Join(kernel, " "))
 	if c.Mode == Savable {
