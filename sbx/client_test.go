@@ -99,8 +99,8 @@ func TestEachGenerationOfJSON(t *testing.T) {
 			expect(t, []sbx.Info{{Name: "demo", Status: sbx.Running, Workspaces: []string{"/src/demo"}}}, rows, err)
 			templates, err := client.Templates(t.Context())
 			expect(t, []sbx.Template{{Name: "docker.io/library/shell:v1", ID: "a3d0", Size: 5, Created: at(18, 54, 27)}}, templates, err)
-			blocked, err := client.Sandbox("demo").Blocked(t.Context())
-			expect(t, []sbx.Blocked{{Host: "a.example:443", Reason: "no rule", Count: 2, First: at(18, 0, 0), Last: at(19, 0, 0)}}, blocked, err)
+			_, blocked, err := client.Sandbox("demo").Log(t.Context())
+			expect(t, []sbx.Connections{{Host: "a.example:443", Reason: "no rule", Count: 2, First: at(18, 0, 0), Last: at(19, 0, 0)}}, blocked, err)
 		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 )
 
 // Origin says who made a rule.
@@ -163,42 +162,4 @@ func checkPatterns(patterns ...string) error {
 		}
 	}
 	return nil
-}
-
-// Blocked sums up the denied connections to a host. The guest chose Host.
-type Blocked struct {
-	Host        string // "host:port", or a bare name for a DNS lookup
-	Reason      string
-	Count       int
-	First, Last time.Time
-}
-
-// Blocked reads the policy log, which outlives a sandbox under its name.
-func (s Sandbox) Blocked(ctx context.Context) ([]Blocked, error) {
-	if err := s.check(); err != nil {
-		return nil, err
-	}
-	type row struct {
-		Host     string    `json:"host"`
-		Reason   string    `json:"reason"`
-		LastSeen time.Time `json:"last_seen"`
-		// Before 0.48.
-		CountSince int       `json:"count_since"`
-		Since      time.Time `json:"since"`
-		// From 0.48.
-		Count     int       `json:"count"`
-		FirstSeen time.Time `json:"first_seen"`
-	}
-	log, err := query[struct {
-		Before []row `json:"blocked_hosts"`
-		After  []row `json:"blocked"`
-	}](ctx, s.client, "policy", "log", s.name)
-	var blocked []Blocked
-	for _, r := range log.Before {
-		blocked = append(blocked, Blocked{r.Host, r.Reason, r.CountSince, r.Since, r.LastSeen})
-	}
-	for _, r := range log.After {
-		blocked = append(blocked, Blocked{r.Host, r.Reason, r.Count, r.FirstSeen, r.LastSeen})
-	}
-	return blocked, err
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"agentbox/internal/jobs"
 	"agentbox/internal/safetext"
 	"agentbox/internal/sandbox"
 )
@@ -24,7 +26,50 @@ func activityRows(status sandbox.Status) (rows [][]string) {
 	for _, agent := range status.Agents {
 		rows = append(rows, []string{"Agent", agent.String()})
 	}
+	const endedRunsShown = 3
+	for i, run := range status.Runs {
+		if run.State == jobs.Running || i >= len(status.Runs)-endedRunsShown {
+			rows = append(rows, []string{"Run", describeRun(run)})
+		}
+	}
+	if status.Server != nil {
+		rows = append(rows, []string{"Server", describeServer(*status.Server)})
+	}
+	for _, failed := range status.FailedCron {
+		rows = append(rows, []string{"Failed job", fmt.Sprintf("%.200s at %.20s (%.20s); see agentbox cron history", failed.Job, failed.FiredAt, failed.Status)})
+	}
 	return rows
+}
+
+func describeRun(run jobs.Job) string {
+	text := fmt.Sprintf("%.40s, %.20s", run.ID, run.State)
+	if run.State == jobs.Ended {
+		text += fmt.Sprintf(" with status %d", run.ExitCode)
+	}
+	if run.Branch != "" {
+		text += fmt.Sprintf(", on %.200s", run.Branch)
+	}
+	return text + fmt.Sprintf(": %.60s", run.Title)
+}
+
+func describeServer(server sandbox.Server) string {
+	var modes []string
+	for _, mode := range []struct {
+		on   bool
+		name string
+	}{{server.API, "REST, OpenAI"}, {server.MCP, "MCP"}, {server.Telegram != "", "Telegram"}, {server.Cron != "", "cron"}} {
+		if mode.on {
+			modes = append(modes, mode.name)
+		}
+	}
+	text := strings.Join(modes, ", ")
+	if server.Port != 0 {
+		text += fmt.Sprintf(" at 127.0.0.1:%d", server.Port)
+	}
+	if server.Restarts > 0 {
+		text += ", restarted " + plural(server.Restarts, "time")
+	}
+	return text
 }
 
 // warnOfAgents gives a person at a terminal the chance to call a stop off.

@@ -81,6 +81,14 @@ func optional(args []string, i int) string {
 	return ""
 }
 
+// pathAndWord reads `[path] [word]`. A lone argument that is no folder is the word.
+func pathAndWord(args []string) (path, word string) {
+	if len(args) == 1 && !isFolder(args[0]) {
+		return "", args[0]
+	}
+	return optional(args, 0), optional(args, 1)
+}
+
 func jsonFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "json", false, "print JSON")
 }

@@ -5,6 +5,7 @@ import (
 
 	"agentbox/briefing"
 	"agentbox/internal/project"
+	"agentbox/internal/safetext"
 	"agentbox/internal/sandbox"
 )
 
@@ -26,6 +27,13 @@ secrets stop it.`,
 			s, err := manager.Create(cmd.Context(), optional(args, 0), allowSecrets)
 			if err != nil {
 				return err
+			}
+			if s.Fresh {
+				if _, err := a.setUp(cmd.Context(), s, "", false); cmd.Context().Err() != nil {
+					return err
+				} else if err != nil {
+					a.notef("warning: %s", safetext.Block(err.Error()))
+				}
 			}
 			if noOpen || !a.interactive() {
 				return a.printf("%s is ready. Open it with: agentbox open", s.Name)

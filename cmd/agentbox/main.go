@@ -27,6 +27,17 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// statusOf passes on a guest program's status. One that no process can have must not pass for success.
+func statusOf(status int) error {
+	switch {
+	case status == 0:
+		return nil
+	case status < 0 || status > 255:
+		return exitStatus(exitFailure)
+	}
+	return exitStatus(status)
+}
+
 // usageError is a command line that cannot be right.
 type usageError struct{ error }
 

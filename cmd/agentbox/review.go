@@ -100,10 +100,7 @@ func noFetchFlag(command *cobra.Command, value *bool) {
 }
 
 func (a *app) fetchForReview(cmd *cobra.Command, args []string, noFetch bool) (s sandbox.Sandbox, branch string, err error) {
-	path, branch := optional(args, 0), optional(args, 1)
-	if len(args) == 1 && !isFolder(path) {
-		path, branch = "", path
-	}
+	path, branch := pathAndWord(args)
 	if s, err = a.find(cmd.Context(), path); err != nil || noFetch {
 		return s, branch, err
 	}

@@ -34,11 +34,12 @@ unattended: a private clone, no origin, and a network that denies by default.
 			a.statusCommand(), a.removeCommand(),
 		}},
 		{"Commits", []*cobra.Command{a.diffCommand(), a.mergeCommand(), a.fetchCommand(), a.syncCommand()}},
+		{"Unattended", []*cobra.Command{a.runCommand(), a.serveCommand(), a.cronCommand()}},
 		{"Boundary", []*cobra.Command{
 			a.allowCommand(), a.denyCommand(), a.allowlistCommand(), a.policyCommand(), a.blockedCommand(),
 			a.portCommand(), a.loginCommand(), a.logoutCommand(), a.verifyCommand(),
 		}},
-		{"Customising", []*cobra.Command{a.envCommand(), a.copyCommand()}},
+		{"Customising", []*cobra.Command{a.setupCommand(), a.envCommand(), a.copyCommand(), a.sshConfigCommand()}},
 		{"Upkeep", []*cobra.Command{
 			a.initCommand(), a.updateCommand(), a.forgetCommand(), a.templateCommand(), a.diskCommand(), a.doctorCommand(), a.versionCommand(),
 		}},
@@ -49,7 +50,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(superviseCommand(), writeShareCommand(), a.uploadPackCommand())
+	root.AddCommand(superviseCommand(), writeShareCommand(), a.uploadPackCommand(), a.sshStdioCommand())
 	a.addCompletions(root)
 	return root
 }

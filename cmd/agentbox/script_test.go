@@ -58,10 +58,11 @@ func runScripts(t *testing.T, folder, programs, version string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"agentbox": program("agentbox"), "sbx": program("sbx"), "git": program("git"),
-			"guest":        program("agentbox", "exec", "--", "sh", "-ec"),
-			"commit":       program("sh", "-ec", commitScript, "sh"),
-			"guest-commit": program("agentbox", "exec", "--", "sh", "-ec", commitScript, "sh"),
-			"exits":        exits, "terminal": onTerminal, "ssh-agent": serveSSHAgent, "free-port": freePort,
+			"guest":         program("agentbox", "exec", "--", "sh", "-ec"),
+			"commit":        program("sh", "-ec", commitScript, "sh"),
+			"guest-commit":  program("agentbox", "exec", "--", "sh", "-ec", commitScript, "sh"),
+			"working-agent": program("sh", "-ec", `install -D "$SOURCE/testdata/agents/claude.sh" ~/.config/agentbox/home/.local/bin/claude`),
+			"exits":         exits, "terminal": onTerminal, "ssh-agent": serveSSHAgent, "free-port": freePort,
 		},
 	})
 }

@@ -47,14 +47,14 @@ func (a *app) shellLike(name, short string, place *sandbox.Place, shell []string
 		return a.attach(ctx, s, *place, shell)
 	})
 	allowSecretsFlag(command, &allowSecrets)
-	placeFlag(command, place)
+	branchFlag(command, &place.Branch)
 	return command
 }
 
-func placeFlag(command *cobra.Command, place *sandbox.Place) {
+func branchFlag(command *cobra.Command, value *string) {
 	command.Flags().Func("branch", "work in the worktree of `BRANCH`, making both if needed", func(branch string) error {
 		// A script's unset variable must not put it in the clone.
-		if place.Branch = branch; branch == "" {
+		if *value = branch; branch == "" {
 			return errors.New("name a branch")
 		}
 		return nil
@@ -85,29 +85,30 @@ needed. No shell reads the arguments. The streams and the exit status pass throu
 			return a.attach(cmd.Context(), s, place, args[dash:])
 		},
 	}
-	placeFlag(command, &place)
+	branchFlag(command, &place.Branch)
 	allowSecretsFlag(command, &allowSecrets)
 	return command
 }
 
 // attach gives the host's streams to a program in the clone.
 func (a *app) attach(ctx context.Context, s sandbox.Sandbox, place sandbox.Place, args []string) error {
-	command := driver.Command{Args: args, Stdin: a.in, Stdout: a.out, Stderr: a.err}
-	if a.interactive() {
-		command.Terminal, command.Env = a.in, terminalEnv(os.Getenv)
-	}
 	began := time.Now()
-	status, err := s.EnterAt(ctx, place, command)
+	status, err := s.EnterAt(ctx, place, a.onOwnStreams(driver.Command{Args: args}))
 	if err != nil {
 		return err
 	}
 	if isTerminal(a.err) {
 		a.noteDenials(ctx, s, began)
 	}
-	if status != 0 {
-		return exitStatus(status)
+	return statusOf(status)
+}
+
+func (a *app) onOwnStreams(command driver.Command) driver.Command {
+	command.Stdin, command.Stdout, command.Stderr = a.in, a.out, a.err
+	if a.interactive() {
+		command.Terminal, command.Env = a.in, terminalEnv(os.Getenv)
 	}
-	return nil
+	return command
 }
 
 // terminalEnv names a terminal type that every guest has a description of.

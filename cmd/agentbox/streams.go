@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -30,6 +31,14 @@ func (s streams) printf(format string, args ...any) error {
 }
 
 func (s streams) notef(format string, args ...any) { _, _ = fmt.Fprintf(s.err, format+"\n", args...) }
+
+// fromGuest escapes what a terminal would act on. A file or a pipe gets the text as it is.
+func fromGuest(file *os.File) io.Writer {
+	if isTerminal(file) {
+		return &safetext.Writer{To: file}
+	}
+	return file
+}
 
 // printJSON leaves no character raw that a terminal could act on.
 func printJSON[T any](s streams, value T) error {

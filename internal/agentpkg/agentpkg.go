@@ -1,7 +1,10 @@
 // Package agentpkg fetches and unpacks the pinned releases of the coding agents.
 package agentpkg
 
-import "path"
+import (
+	"path"
+	"strings"
+)
 
 // Package is an agent as its maker publishes it for x86-64 Linux.
 type Package struct {
@@ -9,7 +12,7 @@ type Package struct {
 	Version string
 
 	spec      string // npm's name@version
-	integrity string // npm's hash of the archive
+	integrity string // npm's hash of the archive, if the release is the pinned one
 	folder    string // the part of the archive that is installed
 	program   string // within folder
 }
@@ -38,6 +41,15 @@ func Codex() Package {
 		folder:    "package/vendor/x86_64-unknown-linux-musl/",
 		program:   "bin/codex",
 	}
+}
+
+// At is another release of the agent, or for "" this one. Only npm's own check
+// of the download then stands behind it.
+func (p Package) At(version string) Package {
+	if version != "" && version != p.Version {
+		p.spec, p.Version, p.integrity = strings.Replace(p.spec, "@"+p.Version, "@"+version, 1), version, ""
+	}
+	return p
 }
 
 // Dir is the agent's folder in a guest.

@@ -82,7 +82,7 @@ func (p Package) verify(archive string) error {
 	if _, err := io.Copy(hash, file); err != nil {
 		return err
 	}
-	if got := "sha512-" + base64.StdEncoding.EncodeToString(hash.Sum(nil)); got != p.integrity {
+	if got := "sha512-" + base64.StdEncoding.EncodeToString(hash.Sum(nil)); got != p.integrity && p.integrity != "" {
 		return fmt.Errorf("%s is not the pinned release: its hash is %s, not %s\nsee where it came from with: npm config get registry", p.spec, got, p.integrity)
 	}
 	return nil

@@ -14,6 +14,8 @@ import (
 	"strings"
 )
 
+const binDir = "usr/local/bin"
+
 // Install unpacks an archive from Fetch into the file tree at root, which
 // stands for a guest's "/", and links the command into /usr/local/bin.
 func (p Package) Install(ctx context.Context, archive, root string) error {
@@ -22,17 +24,20 @@ func (p Package) Install(ctx context.Context, archive, root string) error {
 		return err
 	}
 	defer tree.Close()
-	if err := p.unpack(ctx, archive, tree); err != nil {
+	err = p.eachFile(ctx, archive, func(name string, info fs.FileInfo, content io.Reader) error {
+		return writePublicFile(tree, path.Join(".", p.Dir(), name), publicMode(info), content)
+	})
+	if err != nil {
 		return fmt.Errorf("unpack %s: %w", p.spec, err)
 	}
-	const bin = "usr/local/bin"
-	if err := makePublicDir(tree, bin); err != nil {
+	if err := makePublicDir(tree, binDir); err != nil {
 		return err
 	}
-	return tree.Symlink(p.Program(), path.Join(bin, p.Command))
+	return tree.Symlink(p.Program(), path.Join(binDir, p.Command))
 }
 
-func (p Package) unpack(ctx context.Context, archive string, tree *os.Root) error {
+// eachFile visits the files that are installed, by their names within Dir.
+func (p Package) eachFile(ctx context.Context, archive string, visit func(string, fs.FileInfo, io.Reader) error) error {
 	file, err := os.Open(archive)
 	if err != nil {
 		return err
@@ -42,12 +47,11 @@ func (p Package) unpack(ctx context.Context, archive string, tree *os.Root) erro
 	if err != nil {
 		return err
 	}
-	entries := tar.NewReader(stream)
+	entries, missing := tar.NewReader(stream), fmt.Errorf("%s: %w", p.program, fs.ErrNotExist)
 	for ctx.Err() == nil {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			_, err := tree.Stat("." + p.Program())
-			return err
+			return missing
 		}
 		if err != nil {
 			return err
@@ -59,12 +63,17 @@ func (p Package) unpack(ctx context.Context, archive string, tree *os.Root) erro
 		if header.Typeflag != tar.TypeReg || !filepath.IsLocal(name) {
 			return fmt.Errorf("%q is not a plain file within the package", header.Name)
 		}
-		if err := writePublicFile(tree, path.Join(".", p.Dir(), name), header.FileInfo().Mode(), entries); err != nil {
+		if name == p.program {
+			missing = nil
+		}
+		if err := visit(name, header.FileInfo(), entries); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
+
+func publicMode(info fs.FileInfo) fs.FileMode { return 0o644 | info.Mode()&0o111 }
 
 // writePublicFile ignores the host's umask, since the guest's user is not the owner.
 func writePublicFile(tree *os.Root, name string, mode fs.FileMode, content io.Reader) error {
@@ -76,7 +85,7 @@ func writePublicFile(tree *os.Root, name string, mode fs.FileMode, content io.Re
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Chmod(0o644|mode&0o111), file.Close())
+	return errors.Join(err, file.Chmod(mode), file.Close())
 }
 
 func makePublicDir(tree *os.Root, dir string) error {

@@ -51,6 +51,9 @@ type Config struct {
 	TemplateSetup  string           // absolute path of a script that extends the template, or empty
 	CACert         string           // absolute path, or empty; see ReadCACerts
 
+	// The agents' releases. Empty means the ones that agentbox pins.
+	ClaudeVersion, CodexVersion string
+
 	// Where the model gateway sends requests. Neither ends in a slash.
 	AnthropicBaseURL string
 	OpenAIBaseURL    string

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,6 +46,8 @@ func keys() []key {
 		{caCertKey, "", func(c *Config, v string) error { return setPath(&c.CACert, v) }},
 		{"AGENTBOX_ANTHROPIC_BASE_URL", "https://api.anthropic.com", func(c *Config, v string) error { return setBaseURL(&c.AnthropicBaseURL, v) }},
 		{"AGENTBOX_OPENAI_BASE_URL", "https://api.openai.com/v1", func(c *Config, v string) error { return setBaseURL(&c.OpenAIBaseURL, v) }},
+		{"AGENTBOX_CLAUDE_VERSION", "", func(c *Config, v string) error { return setVersion(&c.ClaudeVersion, v) }},
+		{"AGENTBOX_CODEX_VERSION", "", func(c *Config, v string) error { return setVersion(&c.CodexVersion, v) }},
 		{setupKey, "", func(c *Config, v string) error { return setPath(&c.TemplateSetup, v) }},
 		{"AGENTBOX_BUILDER_NETWORK", "", func(c *Config, v string) error { return setRules(&c.BuilderNetwork, v) }},
 		{"AGENTBOX_APT_MIRROR", "", func(c *Config, v string) error { return setURL(&c.AptMirror, v) }},
@@ -87,6 +90,13 @@ func setWord(field *string, value string) error {
 		return fmt.Errorf("%+.80q must be one word of printable ASCII", value)
 	}
 	*field = value
+	return nil
+}
+
+func setVersion(field *string, value string) error {
+	if *field = strings.TrimPrefix(value, "v"); !regexp.MustCompile(`^\d+\.\d+\.\d+(-[\w.]+)?$`).MatchString(*field) {
+		return fmt.Errorf("%.80q is not an exact version, such as 2.1.358", value)
+	}
 	return nil
 }
 

@@ -29,6 +29,9 @@ func FromEnvironment() Dirs {
 // ConfigFile is the user's settings.
 func (d Dirs) ConfigFile() string { return filepath.Join(d.Config, "config") }
 
+// Home holds the user's files for every sandbox's home folder.
+func (d Dirs) Home() string { return filepath.Join(d.Config, "home") }
+
 // Registry holds the ownership records.
 func (d Dirs) Registry() string { return filepath.Join(d.State, "registry") }
 

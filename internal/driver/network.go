@@ -18,6 +18,8 @@ type Network interface {
 	Revoke(ctx context.Context, name string, rule allowlist.Rule) (Revocation, error)
 	// Denials sums up what was blocked after since, the latest first.
 	Denials(ctx context.Context, name string, since time.Time) ([]Denial, error)
+	// Reached lists the hosts that were connected to after since, by name.
+	Reached(ctx context.Context, name string, since time.Time) ([]string, error)
 }
 
 // Rule is a network rule as its backend spells it.

@@ -89,17 +89,12 @@ type Blocked struct {
 // ReadLog sums up the denials logged in dir after since, which may be zero. To
 // follow the log, pass the first denial's Last to the next call.
 func ReadLog(dir string, since time.Time) (Blocked, error) {
-	lines, err := readLogFiles(dir)
+	lines, err := linesAfter(dir, since, false)
 	if err != nil {
-		return Blocked{}, fmt.Errorf("read the network log: %w", err)
+		return Blocked{}, err
 	}
 	byHost := map[string]Denial{}
-	for text := range bytes.Lines(lines) {
-		var line logLine
-		// A line is unreadable while it is being written, or if a crash cut it short.
-		if json.Unmarshal(text, &line) != nil || line.Version != logVersion || line.Allowed || !line.Time.After(since) {
-			continue
-		}
+	for _, line := range lines {
 		earlier := byHost[line.Host]
 		byHost[line.Host] = Denial{Refusal: line.Refusal, Count: earlier.Count + 1, First: cmp.Or(earlier.First, line.Time), Last: line.Time}
 	}
@@ -107,6 +102,33 @@ func ReadLog(dir string, since time.Time) (Blocked, error) {
 	slices.SortFunc(denials, func(a, b Denial) int { return cmp.Or(b.Last.Compare(a.Last), cmp.Compare(a.Host, b.Host)) })
 	shown := min(len(denials), maxDenials)
 	return Blocked{Denials: denials[:shown], Omitted: len(denials) - shown}, nil
+}
+
+// Reached lists the hosts of the connections that were allowed after since, by name.
+func Reached(dir string, since time.Time) ([]string, error) {
+	lines, err := linesAfter(dir, since, true)
+	hosts := make([]string, len(lines))
+	for i, line := range lines {
+		hosts[i] = line.Host
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts), err
+}
+
+func linesAfter(dir string, since time.Time, allowed bool) ([]logLine, error) {
+	log, err := readLogFiles(dir)
+	if err != nil {
+		return nil, fmt.Errorf("read the network log: %w", err)
+	}
+	var lines []logLine
+	for text := range bytes.Lines(log) {
+		var line logLine
+		// A line is unreadable while it is being written, or if a crash cut it short.
+		if json.Unmarshal(text, &line) == nil && line.Version == logVersion && line.Allowed == allowed && line.Time.After(since) {
+			lines = append(lines, line)
+		}
+	}
+	return lines, nil
 }
 
 func readLogFiles(dir string) ([]byte, error) {

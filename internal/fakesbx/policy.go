@@ -205,8 +205,11 @@ func (f *fake) check(args []string) error {
 	return cmp.Or[error](printJSON(f, object{"allowed": false, "target": rest[1], "reason": reason}), exitStatus(1))
 }
 
-func (f *fake) logBlocked(name, host, reason string) {
-	i := slices.IndexFunc(f.Log, func(row logRow) bool { return row.Sandbox == name && row.Host == host })
+// logConnection takes one with no reason for allowed.
+func (f *fake) logConnection(name, host, reason string) {
+	i := slices.IndexFunc(f.Log, func(row logRow) bool {
+		return row.Sandbox == name && row.Host == host && (row.Reason == "") == (reason == "")
+	})
 	if i < 0 {
 		i, f.Log = len(f.Log), append(f.Log, logRow{Sandbox: name, Host: host, First: time.Now()})
 	}
@@ -219,7 +222,7 @@ func (f *fake) printLog(args []string) error {
 	if err != nil {
 		return err
 	}
-	rows := []object{}
+	allowed, rows := []object{}, []object{}
 	for _, r := range f.Log {
 		row := object{"host": r.Host, "proxy_type": "forward", "reason": r.Reason, "last_seen": r.Last}
 		if f.from(48) {
@@ -227,12 +230,16 @@ func (f *fake) printLog(args []string) error {
 		} else {
 			row["vm_name"], row["count_since"], row["since"] = r.Sandbox, r.Count, r.First
 		}
-		if rest[0] == "" || rest[0] == r.Sandbox {
+		switch {
+		case rest[0] != "" && rest[0] != r.Sandbox:
+		case r.Reason == "":
+			allowed = append(allowed, row)
+		default:
 			rows = append(rows, row)
 		}
 	}
 	if f.from(48) {
-		return printJSON(f, object{"updated_at": time.Now(), "allowed": []object{}, "blocked": rows})
+		return printJSON(f, object{"updated_at": time.Now(), "allowed": allowed, "blocked": rows})
 	}
-	return printJSON(f, object{"allowed_hosts": []object{}, "blocked_hosts": rows})
+	return printJSON(f, object{"allowed_hosts": allowed, "blocked_hosts": rows})
 }

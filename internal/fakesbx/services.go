@@ -130,9 +130,10 @@ func (f *fake) proxy(name string, w http.ResponseWriter, r *http.Request) {
 		host = "localhost"
 	}
 	allowed, reason := f.judge(name, host, port)
-	if !allowed {
-		f.logBlocked(name, net.JoinHostPort(host, port), reason)
+	if allowed {
+		reason = ""
 	}
+	f.logConnection(name, net.JoinHostPort(host, port), reason)
 	switch err := f.close(); {
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusBadGateway)

@@ -23,6 +23,12 @@ const (
 	BriefingFile = "/etc/agentbox/agent-briefing.md"
 )
 
+// Files of a project that set up its sandboxes.
+const (
+	HostsFile = "agentbox/hosts"
+	SetupFile = "agentbox/setup.sh"
+)
+
 // The programs that Binary becomes when it is called by their names.
 const (
 	ClaudeAgent   = "claude-agent"

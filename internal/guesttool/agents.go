@@ -65,6 +65,7 @@ func (t Tool) startAgent(ctx context.Context, a agent, args []string) error {
 			return err
 		}
 	}
+	t.settle(ctx, dir)
 	if err := dropHostKeys(); err != nil {
 		return err
 	}

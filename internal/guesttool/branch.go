@@ -20,8 +20,7 @@ func (t Tool) enterBranch(ctx context.Context, branch string) error {
 		return err
 	}
 	clone := git.Repo{Dir: settings.Workspace}
-	isNew := clone.Do(ctx, "show-ref", "--verify", "--quiet", localBranches+branch) != nil
-	if isNew {
+	if clone.Do(ctx, "show-ref", "--verify", "--quiet", localBranches+branch) != nil {
 		// The host may have made it since the last fetch.
 		t.warn(fetchHost(ctx, clone))
 	}
@@ -29,10 +28,17 @@ func (t Tool) enterBranch(ctx context.Context, branch string) error {
 	if err != nil {
 		return err
 	}
-	if isNew {
-		t.warn(fill.CheckOut(ctx, dir))
-	}
+	t.settle(ctx, dir)
 	return changeDir(dir)
+}
+
+// settle gives a new work tree what the clone got when it was made. Whatever
+// fails, the user or the agent can mend it there.
+func (t Tool) settle(ctx context.Context, dir string) {
+	t.warn(worktree.Settle(ctx, dir, func(top string) {
+		t.warn(fill.CheckOut(ctx, top))
+		t.warn(runSetup(ctx, top, t.Stderr))
+	}))
 }
 
 // cutBranch takes --branch off the front of an agent's arguments. Later, it could be part of a prompt.

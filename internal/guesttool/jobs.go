@@ -9,8 +9,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"syscall"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"agentbox/internal/jobs"
@@ -45,6 +48,12 @@ func (t Tool) jobCommand() *cobra.Command {
 			}
 			ctx, stop := untilSignal(ctx)
 			defer stop()
+			if spec.Tethered {
+				go func() {
+					_, _ = io.Copy(io.Discard, os.Stdin)
+					stop()
+				}()
+			}
 			return run(ctx, spec)
 		})
 	}
@@ -62,12 +71,39 @@ func (t Tool) jobCommand() *cobra.Command {
 		withArgs("log ID all|new", 2, func(ctx context.Context, args []string) error {
 			return jobStore().Follow(ctx, args[0], args[1] == "new", t.Stdout)
 		}),
-		withArgs("list", 0, func(context.Context, []string) error {
-			found, err := jobStore().List()
-			return errors.Join(err, json.NewEncoder(t.Stdout).Encode(found))
+		withSpec("list", t.listJobs),
+		withSpec("place", func(_ context.Context, spec jobs.Spec) error {
+			_, err := placeFiles(filepath.Join(jobStore().Dir, jobs.ServerID), spec.Files)
+			return err
 		}),
+		withSpec("cron-history", t.printCronHistory),
+		withSpec("cron-run", t.runCronJob),
 	)
 	return command
+}
+
+func (t Tool) listJobs(_ context.Context, spec jobs.Spec) (err error) {
+	var listing jobs.Listing
+	if listing.Jobs, err = jobStore().List(); err != nil {
+		return err
+	}
+	// A damaged history must not keep the host from stopping the server.
+	if listing.FailedCron, err = failedCronJobs(slices.Concat(os.Environ(), spec.Env)); err != nil {
+		listing.Warning = err.Error()
+	}
+	return json.NewEncoder(t.Stdout).Encode(listing)
+}
+
+// placeFiles returns the variables that name the copies.
+func placeFiles(dir string, files []jobs.File) (env []string, err error) {
+	for _, file := range files {
+		path := filepath.Join(dir, filepath.Base(file.Name))
+		if err := renameio.WriteFile(path, file.Content, 0o600, renameio.WithTempDir(dir)); err != nil {
+			return nil, err
+		}
+		env = append(env, file.Variable+"="+path)
+	}
+	return env, nil
 }
 
 func readSpec(r io.Reader) (spec jobs.Spec, err error) {

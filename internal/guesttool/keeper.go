@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -70,24 +69,15 @@ func (t Tool) keepServer(ctx context.Context, spec jobs.Spec, ready func(jobs.Jo
 	}
 	log := &lumberjack.Logger{Filename: k.job.LogFile(), MaxSize: serverLogMiB, MaxBackups: 1}
 	k.output, k.log, k.grace = log, settings.NewLog(log), settings.Grace
-	if err = errors.Join(log.Rotate(), k.placeFiles(spec.Files)); err == nil {
+	placed, err := placeFiles(k.job.Dir, spec.Files)
+	if err = errors.Join(err, log.Rotate()); err == nil {
+		k.env = append(k.env, placed...)
 		err = k.keep(ctx, ready)
 	}
 	if err != nil {
 		return errors.Join(err, k.job.End(exitFailure))
 	}
 	return k.job.End(0)
-}
-
-func (k *keeper) placeFiles(files []jobs.File) error {
-	for _, file := range files {
-		path := filepath.Join(k.job.Dir, filepath.Base(file.Name))
-		if err := os.WriteFile(path, file.Content, 0o600); err != nil {
-			return err
-		}
-		k.env = append(k.env, file.Variable+"="+path)
-	}
-	return nil
 }
 
 func (k *keeper) keep(ctx context.Context, ready func(jobs.Job)) error {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
 
 	"agentbox/gitlayout"
 	"agentbox/internal/git"
@@ -16,6 +19,8 @@ const (
 )
 
 func (t Tool) prepare(ctx context.Context, settings guestconf.Settings) error {
+	// A VM that is killed next must not come back with half of agentbox's files.
+	defer syncDisk(settings.Workspace)
 	return errors.Join(
 		gitlayout.Assert(ctx, settings.Workspace, settings.HostURL),
 		setIdentity(ctx, settings),
@@ -42,4 +47,11 @@ func setIdentity(ctx context.Context, settings guestconf.Settings) error {
 		}
 	}
 	return nil
+}
+
+func syncDisk(dir string) {
+	if folder, err := os.Open(dir); err == nil {
+		_ = unix.Syncfs(int(folder.Fd()))
+		_ = folder.Close()
+	}
 }

@@ -98,6 +98,8 @@ func (t Tool) program(name string) *cobra.Command {
 		t.fillCommand(),
 		t.copyCommand(),
 		t.variablesCommand(),
+		t.setupCommand(),
+		t.sshCommand(),
 	)
 	return root
 }

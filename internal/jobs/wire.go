@@ -20,7 +20,10 @@ type Spec struct {
 	Env   []string `json:"env"`
 	Files []File   `json:"files,omitempty"`
 	// Run is nil for the server.
-	Run *Run `json:"run,omitempty"`
+	Run     *Run   `json:"run,omitempty"`
+	CronJob string `json:"cron_job,omitempty"`
+	// Tethered cancels the job when its standard input ends, as it does with the host's command.
+	Tethered bool `json:"tethered,omitempty"`
 }
 
 // File is a server's settings file. Variable gets the path of its copy in the guest.
@@ -82,6 +85,20 @@ type Job struct {
 	// Port, which is in the guest, and Restarts are the server's.
 	Port     uint16 `json:"guest_port,omitempty"`
 	Restarts int    `json:"restarts,omitempty"`
+}
+
+// Listing is all that a guest runs or has run for the host.
+type Listing struct {
+	Jobs       []Job         `json:"jobs"`
+	FailedCron []CronFailure `json:"failed_cron_jobs"`
+	Warning    string        `json:"warning,omitempty"`
+}
+
+// CronFailure is a scheduled job whose last run went wrong.
+type CronFailure struct {
+	Job     string `json:"job"`
+	FiredAt string `json:"fired_at"`
+	Status  string `json:"status"`
 }
 
 // Receipt is what a run did.

@@ -83,3 +83,8 @@ func (d Driver) Denials(_ context.Context, name string, since time.Time) ([]driv
 	}
 	return denials, err
 }
+
+// Reached implements driver.Network.
+func (d Driver) Reached(_ context.Context, name string, since time.Time) ([]string, error) {
+	return egress.Reached(d.folder(name).Network(), since)
+}

@@ -10,6 +10,7 @@ import (
 
 	"agentbox/internal/driver"
 	"agentbox/internal/fill"
+	"agentbox/internal/homefiles"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/registry"
@@ -18,7 +19,7 @@ import (
 const cleanUpLimit = 2 * time.Minute
 
 // Create makes and starts the sandbox of the project around path. If the
-// project has one already, Create starts that one.
+// project has one already, Create starts that one, which is then not Fresh.
 func (m *Manager) Create(ctx context.Context, path string, allowSecrets bool) (Sandbox, error) {
 	owner, err := project.Find(ctx, path)
 	if err != nil {
@@ -82,6 +83,10 @@ func (m *Manager) createNew(ctx context.Context, owner project.Project, name str
 	if err := s.gate(ctx, allowSecrets, extras.Secrets...); err != nil {
 		return Sandbox{}, err
 	}
+	home, err := s.gatedHome(allowSecrets)
+	if err != nil {
+		return Sandbox{}, err
+	}
 	for _, warning := range preflight.Warnings {
 		m.warnf("%s", warning)
 	}
@@ -96,7 +101,7 @@ func (m *Manager) createNew(ctx context.Context, owner project.Project, name str
 		return Sandbox{}, err
 	}
 	m.notef("Creating %s from branch %s...", name, safetext.Line(preflight.Branch))
-	if err := s.build(ctx, preflight.Branch, system); errors.Is(err, driver.ErrExists) {
+	if err := s.build(ctx, preflight.Branch, system, home); errors.Is(err, driver.ErrExists) {
 		return Sandbox{}, collect(err, m.registry().Delete(name))
 	} else if err != nil {
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpLimit)
@@ -106,7 +111,7 @@ func (m *Manager) createNew(ctx context.Context, owner project.Project, name str
 	if err := s.fill(ctx, extras); err != nil {
 		m.warnf("%s", err)
 	}
-	s.Ready = true
+	s.Ready, s.Fresh = true, true
 	return s, m.registry().Put(s.Record)
 }
 
@@ -118,7 +123,7 @@ func (s Sandbox) requireFreeName(ctx context.Context) error {
 	return err
 }
 
-func (s Sandbox) build(ctx context.Context, branch string, system driver.Template) error {
+func (s Sandbox) build(ctx context.Context, branch string, system driver.Template, home homefiles.Files) error {
 	settings := s.manager.Config
 	machine, err := s.Driver.Create(ctx, driver.Spec{
 		Name: s.Name, Project: s.Project, Branch: branch, Template: system,
@@ -130,7 +135,10 @@ func (s Sandbox) build(ctx context.Context, branch string, system driver.Templat
 	if machine.Emulated {
 		s.manager.warnf("%s", EmulationNotice(machine))
 	}
-	if err := s.install(ctx); err != nil {
+	if err := s.install(ctx, home); err != nil {
+		return err
+	}
+	if err := s.sendAgents(ctx, s.manager.chosenAgents()...); err != nil {
 		return err
 	}
 	return s.attachHost(ctx)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"agentbox/internal/homefiles"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/internal/secrets"
@@ -44,6 +45,16 @@ func (s Sandbox) gate(ctx context.Context, allowSecrets bool, inSubmodules ...se
 		}
 	}
 	return s.admit(report, s.secretsFix(), allowSecrets)
+}
+
+// gatedHome reads the user's home files, and refuses secrets among them.
+func (s Sandbox) gatedHome(allowSecrets bool) (homefiles.Files, error) {
+	dir := s.manager.Dirs.Home()
+	home, err := homefiles.Read(dir)
+	if err != nil {
+		return nil, err
+	}
+	return home, s.admit(secrets.Report{Findings: home.Secrets(dir)}, "Every sandbox gets the files in that folder. Move them out of it", allowSecrets)
 }
 
 // admit refuses the findings that the user has not accepted, now or before.

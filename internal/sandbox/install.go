@@ -9,6 +9,7 @@ import (
 
 	"agentbox/internal/driver"
 	"agentbox/internal/guestconf"
+	"agentbox/internal/homefiles"
 	"agentbox/internal/project"
 	"agentbox/internal/transfer"
 	"agentbox/registry"
@@ -20,7 +21,7 @@ const UploadPackCommand = "upload-pack"
 const installLimit = 5 * time.Minute
 
 // install puts agentbox's files into the running guest, and has it lay out its clone.
-func (s Sandbox) install(ctx context.Context) error {
+func (s Sandbox) install(ctx context.Context, home homefiles.Files) error {
 	ctx, cancel := context.WithTimeout(ctx, installLimit)
 	defer cancel()
 	userName, userEmail, err := project.Project{Dir: s.Project}.Identity(ctx)
@@ -43,12 +44,16 @@ func (s Sandbox) install(ctx context.Context) error {
 	if err := guestconf.Archive(&archive, s.manager.GuestBinary, settings); err != nil {
 		return err
 	}
-	for _, step := range []driver.Command{
-		{Args: []string{"sh", "-ec", guestconf.Unpack}, Root: true, Stdin: &archive},
-		{Args: []string{guestconf.Binary, "prepare"}},
-		// A VM that is killed next must not come back with half of these files.
-		{Args: []string{"sync"}},
-	} {
+	steps := []driver.Command{{Args: []string{"sh", "-ec", guestconf.Unpack}, Root: true, Stdin: &archive}}
+	if len(home) > 0 {
+		var files bytes.Buffer
+		if err := home.Archive(&files); err != nil {
+			return err
+		}
+		// Before prepare, which adds the briefing and the Git identity to them.
+		steps = append(steps, driver.Command{Args: []string{"sh", "-ec", `cd; tar --extract --touch`}, Stdin: &files})
+	}
+	for _, step := range append(steps, driver.Command{Args: []string{guestconf.Binary, "prepare"}}) {
 		step.Stdout = io.Discard
 		if err := s.Guest().Run(ctx, step); err != nil {
 			return fmt.Errorf("install agentbox's files in %s: %w", s.Name, err)

@@ -32,7 +32,9 @@ type Manager struct {
 // Sandbox is a registered sandbox.
 type Sandbox struct {
 	registry.Record
-	Driver  driver.Driver
+	Driver driver.Driver
+	// Fresh says that this command has made it.
+	Fresh   bool
 	manager *Manager
 }
 

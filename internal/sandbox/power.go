@@ -43,11 +43,19 @@ func (s Sandbox) start(ctx context.Context) error {
 	if err != nil || machine.State == driver.Running {
 		return err
 	}
-	if machine.State == driver.Stopped {
+	wasStopped := machine.State == driver.Stopped
+	if wasStopped {
 		s.manager.notef("Starting %s...", s.Name)
+		// A server has died with the VM, perhaps before it could be cleared up after.
+		if err := s.closeServing(ctx, false); err != nil {
+			return err
+		}
 	}
 	if machine, err = s.Driver.Start(ctx, s.Name); machine.Warning != "" {
 		s.manager.warnf("%s", machine.Warning)
+	}
+	if err == nil && wasStopped {
+		err = s.closeServing(ctx, true)
 	}
 	return err
 }
@@ -90,7 +98,7 @@ func (s Sandbox) Stop(ctx context.Context) (wasUp bool, err error) {
 			return ctx.Err()
 		}
 		defer activity.Step(ctx, "Stopping "+s.Name)()
-		return s.Driver.Stop(ctx, s.Name)
+		return collect(s.closeServing(ctx, machine.State == driver.Running), s.Driver.Stop(ctx, s.Name))
 	})
 	if !gotLock && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		// The guest may be what keeps that command waiting.

@@ -37,10 +37,7 @@ type Place struct {
 
 // EnterAt is Enter, at a place.
 func (s Sandbox) EnterAt(ctx context.Context, place Place, command driver.Command) (int, error) {
-	if err := s.Start(ctx); err != nil {
-		return 0, err
-	}
-	if err := s.Driver.Admit(ctx, s.Name); err != nil {
+	if err := s.ready(ctx); err != nil {
 		return 0, err
 	}
 	enter := []string{guestconf.Binary, "enter"}

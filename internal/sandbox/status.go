@@ -3,10 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"agentbox/internal/driver"
 	"agentbox/internal/guestconf"
+	"agentbox/internal/jobs"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/registry"
@@ -87,6 +89,10 @@ type Status struct {
 	Unsaved  []string          `json:"unsaved"`
 	Sessions []Session         `json:"sessions"`
 	Agents   []guestconf.Agent `json:"agents"`
+	// Server is nil if none is running.
+	Server     *Server            `json:"server"`
+	Runs       []jobs.Job         `json:"runs"`
+	FailedCron []jobs.CronFailure `json:"failed_cron_jobs"`
 }
 
 // UnmergedBranch is a guest's branch with commits that the host has not taken.
@@ -105,12 +111,13 @@ func (s Sandbox) Status(ctx context.Context) (Status, error) {
 		Row:      Row{Name: s.Name, State: stateOf(s.Record, machine.State), Backend: s.Backend, Registered: true, Project: s.Project},
 		Template: s.Template, Emulated: machine.Emulated, KVMFailure: machine.KVMFailure,
 		Unmerged: []UnmergedBranch{}, Unsaved: []string{}, Sessions: []Session{}, Agents: []guestconf.Agent{},
+		Runs: []jobs.Job{}, FailedCron: []jobs.CronFailure{},
 	}
 	status.HostBranch, _ = project.Project{Dir: s.Project}.Branch(ctx) // No branch is a state to show.
 	if status.State == driver.Running {
 		if err := s.askGuest(ctx, &status); err != nil {
 			s.manager.warnf("the guest's Git state could not be read: %s", safetext.Block(err.Error()))
-		} else if err := s.addActivity(ctx, &status); err != nil {
+		} else if err := collect(s.addActivity(ctx, &status), s.addJobs(ctx, &status)); err != nil {
 			s.manager.warnf("%s", safetext.Block(err.Error()))
 		}
 	}
@@ -132,4 +139,26 @@ func (s Sandbox) askGuest(ctx context.Context, status *Status) error {
 		status.Checked, status.GuestBranch, status.Unsaved = true, report.Branch, s.unsaved(ctx, report)
 	}
 	return err
+}
+
+func (s Sandbox) addJobs(ctx context.Context, status *Status) error {
+	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
+	defer cancel()
+	return s.locked(ctx, func(s Sandbox) error {
+		listing, err := s.listJobs(ctx)
+		if err != nil {
+			return err
+		}
+		if server, err := s.serverIn(ctx, listing); err == nil {
+			status.Server = &server
+		} else if !errors.Is(err, ErrNotServing) {
+			return err
+		}
+		status.Runs = append(status.Runs, slices.DeleteFunc(listing.Jobs, isServer)...)
+		status.FailedCron = append(status.FailedCron, listing.FailedCron...)
+		if listing.Warning != "" {
+			return errors.New(listing.Warning)
+		}
+		return nil
+	})
 }

@@ -6,23 +6,61 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"agentbox/internal/activity"
+	"agentbox/internal/agentpkg"
 	"agentbox/internal/driver"
 	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/registry"
 )
 
-// Update replaces agentbox's files in the guest. The VM ends as it was found.
-func (s Sandbox) Update(ctx context.Context) error {
+// UpdateOptions widen an update.
+type UpdateOptions struct {
+	// Agents replaces Claude Code and Codex too.
+	Agents       bool
+	AllowSecrets bool
+}
+
+// Update replaces agentbox's files, and the user's home files, in the guest. The VM ends as it was found.
+func (s Sandbox) Update(ctx context.Context, options UpdateOptions) error {
 	defer activity.Step(ctx, "Updating "+s.Name)()
-	return s.awake(ctx, func(s Sandbox) error { return collect(s.install(ctx), s.attachHost(ctx), s.resendVariables(ctx)) })
+	return s.awake(ctx, func(s Sandbox) error {
+		home, err := s.gatedHome(options.AllowSecrets)
+		if err != nil {
+			return err
+		}
+		err = collect(s.install(ctx, home), s.attachHost(ctx), s.resendVariables(ctx))
+		if err == nil && options.Agents {
+			err = s.sendAgents(ctx, agentpkg.Claude().At(s.manager.Config.ClaudeVersion), agentpkg.Codex().At(s.manager.Config.CodexVersion))
+		}
+		return err
+	})
+}
+
+// chosenAgents are those that the config wants at another release than a template has.
+func (m *Manager) chosenAgents() []agentpkg.Package {
+	chosen := []agentpkg.Package{agentpkg.Claude().At(m.Config.ClaudeVersion), agentpkg.Codex().At(m.Config.CodexVersion)}
+	return slices.DeleteFunc(chosen, func(p agentpkg.Package) bool { return p == agentpkg.Claude() || p == agentpkg.Codex() })
+}
+
+func (s Sandbox) sendAgents(ctx context.Context, agents ...agentpkg.Package) error {
+	const limit = 30 * time.Minute
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for _, agent := range agents {
+		s.manager.notef("Installing %s %s in %s...", agent.Command, agent.Version, s.Name)
+		if err := agent.Send(ctx, s.manager.Dirs.Cache, s.Guest()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // UpdateAll updates every registered project's sandbox, and reports every failure.
-func (m *Manager) UpdateAll(ctx context.Context, updated func(name string)) error {
+func (m *Manager) UpdateAll(ctx context.Context, options UpdateOptions, updated func(name string)) error {
 	records, failure := m.registry().List()
 	for _, record := range records {
 		if record.Kind != registry.Project || ctx.Err() != nil {
@@ -34,7 +72,7 @@ func (m *Manager) UpdateAll(ctx context.Context, updated func(name string)) erro
 		}
 		s, err := m.sandbox(record)
 		if err == nil {
-			err = s.Update(ctx)
+			err = s.Update(ctx, options)
 		}
 		if err != nil {
 			failure = collect(failure, fmt.Errorf("update %s: %w", record.Name, err))

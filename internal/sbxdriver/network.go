@@ -165,7 +165,7 @@ func (d Driver) Denials(ctx context.Context, name string, since time.Time) ([]dr
 	if err != nil {
 		return nil, err
 	}
-	rows, err := d.Client.Sandbox(name).Blocked(ctx)
+	_, rows, err := d.Client.Sandbox(name).Log(ctx)
 	var denials []driver.Denial
 	seen := map[string]int{}
 	for _, row := range rows {
@@ -192,8 +192,21 @@ func (d Driver) Denials(ctx context.Context, name string, since time.Time) ([]dr
 	return denials, err
 }
 
+// Reached implements driver.Network.
+func (d Driver) Reached(ctx context.Context, name string, since time.Time) ([]string, error) {
+	rows, _, err := d.Client.Sandbox(name).Log(ctx)
+	var hosts []string
+	for _, row := range rows {
+		if row.Last.After(since) {
+			hosts = append(hosts, asDenial(row).Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts), err
+}
+
 // asDenial takes a lookup, which has no port, for the start of an HTTPS connection.
-func asDenial(row sbx.Blocked) driver.Denial {
+func asDenial(row sbx.Connections) driver.Denial {
 	denial := driver.Denial{
 		Host: fmt.Sprintf("%.300s", safetext.Line(row.Host)), Count: row.Count, First: row.First, Last: row.Last, Reason: safetext.Line(row.Reason),
 	}

@@ -1,13 +1,10 @@
 package sbxdriver
 
 import (
-	"archive/tar"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,19 +53,10 @@ func (d Driver) BuildTemplate(ctx context.Context, build driver.Build) (driver.T
 	if err := d.requireLockedDown(ctx); err != nil {
 		return driver.Template{}, err
 	}
-	// The build lock guards this folder, and the next build clears what a killed one left.
-	tree := filepath.Join(d.Dirs.Cache, "sbx-agents")
-	if err := errors.Join(os.RemoveAll(tree), os.MkdirAll(tree, 0o700)); err != nil {
-		return driver.Template{}, err
-	}
-	defer os.RemoveAll(tree)
-	for _, agent := range []agentpkg.Package{agentpkg.Claude(), agentpkg.Codex()} {
+	agents := []agentpkg.Package{agentpkg.Claude(), agentpkg.Codex()}
+	for _, agent := range agents {
 		step("Fetching %s %s...", agent.Command, agent.Version)
-		archive, err := agent.Fetch(ctx, d.Dirs.Cache)
-		if err == nil {
-			err = agent.Install(ctx, archive, tree)
-		}
-		if err != nil {
+		if _, err := agent.Fetch(ctx, d.Dirs.Cache); err != nil {
 			return driver.Template{}, err
 		}
 	}
@@ -77,8 +65,10 @@ func (d Driver) BuildTemplate(ctx context.Context, build driver.Build) (driver.T
 		return driver.Template{}, err
 	}
 	guest := d.guest(build.Builder)
-	if err := copyTree(ctx, guest, tree); err != nil {
-		return driver.Template{}, fmt.Errorf("install the agents: %w", err)
+	for _, agent := range agents {
+		if err := agent.Send(ctx, d.Dirs.Cache, guest); err != nil {
+			return driver.Template{}, err
+		}
 	}
 	if build.Setup != nil {
 		if _, err := d.probe(ctx, build.Builder); err != nil {
@@ -109,47 +99,6 @@ func (d Driver) createBare(ctx context.Context, name, from string, allow []allow
 }
 
 // copyTree goes through exec, since `sbx cp` gives files an unreliable owner.
-func copyTree(ctx context.Context, guest driver.Guest, tree string) error {
-	archive, input := io.Pipe()
-	defer archive.Close()
-	packed := make(chan error, 1)
-	go func() { packed <- errors.Join(packFiles(input, tree), input.Close()) }()
-	err := guest.Run(ctx, driver.Command{
-		Args: []string{"sh", "-c", "umask 022 && tar --extract --ignore-zeros --touch --no-same-owner --directory=/"}, Root: true, Stdin: archive,
-	})
-	if err != nil {
-		return err
-	}
-	return <-packed
-}
-
-// packFiles names no folder, so the guest's own keep their modes.
-func packFiles(w io.Writer, tree string) error {
-	archive, files := tar.NewWriter(w), os.DirFS(tree)
-	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		if target, err := fs.ReadLink(files, name); err == nil {
-			return archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target})
-		}
-		file, err := files.Open(name)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: info.Size()}); err != nil {
-			return err
-		}
-		_, err = io.Copy(archive, file)
-		return err
-	})
-	return errors.Join(err, archive.Close())
-}
 
 // RemoveTemplate implements driver.Templates.
 func (d Driver) RemoveTemplate(ctx context.Context, name string) error {

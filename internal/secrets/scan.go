@@ -24,6 +24,7 @@ const (
 	Untracked Status = "untracked"
 	Ignored   Status = "ignored"
 	GitConfig Status = "git-config"
+	HomeFile  Status = "home file"
 )
 
 // Finding is a file that should not reach a guest. Escape Path to print it.

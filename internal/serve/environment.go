@@ -8,10 +8,28 @@ import (
 // Environment is a list of NAME=VALUE. The last value of a name counts.
 type Environment []string
 
+// agentbox's own variables, by which the host sets up a guest's server.
+const (
+	// AllModes runs Telegram and cron beside the API.
+	AllModes = "AGENTBOX_ALL_MODES"
+	// BotServer replaces Telegram's own Bot API server.
+	BotServer = "AGENTBOX_TELEGRAM_API_URL"
+	// ZoneFile describes the time zone of the schedules, in place of TZ.
+	ZoneFile = "AGENTBOX_ZONE_FILE"
+)
+
+// Variable is the strongest name of one of claudebox's settings.
+func Variable(setting string) string { return namesOf(setting)[0] }
+
 // Forwarded returns the variables that the user has named for the guest:
 // CLAUDEBOX_ENV_X, and its aliases, set X.
 func Forwarded(host []string) Environment {
 	var forwarded Environment
+	for _, name := range []string{"GIT_NAME", "GIT_EMAIL"} {
+		if value := Environment(host).Setting(name); value != "" {
+			forwarded = append(forwarded, "CLAUDEBOX_"+name+"="+value)
+		}
+	}
 	for _, prefix := range []string{"CLAUDE_ENV_", "CLAUDEBOX_ENV_", "AICODEBOX_ENV_"} {
 		for _, variable := range host {
 			if variable, ok := strings.CutPrefix(variable, prefix); ok && strings.Index(variable, "=") > 0 {
@@ -31,7 +49,8 @@ func (e Environment) lookup(name string) (value string, set bool) {
 	return "", false
 }
 
-func (e Environment) get(name string) string {
+// Get is the value of a variable, without the spaces around it.
+func (e Environment) Get(name string) string {
 	value, _ := e.lookup(name)
 	return value
 }
@@ -39,27 +58,38 @@ func (e Environment) get(name string) string {
 // setting returns the first of a setting's names that has a value, and that value.
 func (e Environment) setting(setting string) (name, value string) {
 	for _, name := range namesOf(setting) {
-		if value := e.get(name); value != "" {
+		if value := e.Get(name); value != "" {
 			return name, value
 		}
 	}
 	return "", ""
 }
 
-func (e Environment) value(setting string) string {
+// Setting is the value of one of claudebox's settings, such as API_MODE, under any of its names.
+func (e Environment) Setting(setting string) string {
 	_, value := e.setting(setting)
 	return value
+}
+
+// Only keeps one of claudebox's settings.
+func (e Environment) Only(setting string) Environment {
+	if value := e.Setting(setting); value != "" {
+		return Environment{Variable(setting) + "=" + value}
+	}
+	return nil
 }
 
 // namesOf lists the variables that carry one of claudebox's settings, the strongest first.
 func namesOf(setting string) []string {
 	names := []string{"AICODEBOX_" + setting, "CLAUDEBOX_" + setting}
 	switch setting {
-	case "API_MODE", "API_MODE_PORT", "API_MODE_TOKEN", "TELEGRAM_MODE", "CRON_MODE":
+	case "API_MODE", "API_MODE_PORT", "API_MODE_TOKEN", "TELEGRAM_MODE", "CRON_MODE", "CRON_MODE_FILE":
 		mode, rest, _ := strings.Cut(setting, "_MODE")
 		return append(names, "CLAUDEBOX_MODE_"+mode+rest, "CLAUDE_MODE_"+mode+rest)
 	case "TELEGRAM_MODE_TOKEN":
 		return append(names, "CLAUDE_TELEGRAM_BOT_TOKEN")
+	case "TELEGRAM_MODE_CONFIG":
+		return append(names, "CLAUDE_TELEGRAM_CONFIG")
 	case "WORKSPACE":
 		return append(names, "CLAUDE_WORKSPACE", "AICODE_WORKSPACE")
 	}

@@ -64,7 +64,7 @@ func (s Server) httpMode(engine *servermodes.Engine) (mode, error) {
 		if err != nil {
 			return nil, err
 		}
-		chat := openai.New(engine, openai.Config{Token: s.API.Token, Models: s.models(), Log: s.Log})
+		chat := openai.New(engine, openai.Config{Token: s.API.Token, Models: s.OfferedModels(), Log: s.Log})
 		handler, finish = s.mount(rest, chat, handler), rest.Wait
 	}
 	server := &http.Server{
@@ -97,7 +97,8 @@ func (s Server) resultDir() string {
 	return filepath.Join(s.Engine.StateDir, "results", fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Engine.Root))))
 }
 
-func (s Settings) models() []string {
+// OfferedModels are those that OpenAI clients are told of.
+func (s Settings) OfferedModels() []string {
 	switch {
 	case s.Models != nil:
 		return s.Models

@@ -35,6 +35,8 @@ func (s Server) modes(engine *servermodes.Engine) ([]mode, error) {
 		setUp func(*servermodes.Engine) (mode, error)
 	}{
 		{s.ServesHTTP(), s.httpMode},
+		{s.Telegram, s.telegramMode},
+		{s.Cron, s.cronMode},
 	} {
 		if m.on {
 			serve, err := m.setUp(engine)

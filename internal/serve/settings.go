@@ -26,7 +26,7 @@ type Surface struct {
 type Settings struct {
 	// API is REST and OpenAI. MCP shares its port when both are on.
 	API, MCP Surface
-	// Telegram and Cron give way to API.
+	// Telegram and Cron give way to API, unless AllModes is set.
 	Telegram, Cron       bool
 	MCPHosts, MCPOrigins []string
 	// Models is nil for the agent's own list.
@@ -59,33 +59,33 @@ func (s Settings) HasMode() bool { return s.ServesHTTP() || s.Telegram || s.Cron
 // Settings reads claudebox's variables and agentbox's own. It reports every bad value.
 func (e Environment) Settings() (Settings, error) {
 	r := reader{Environment: e}
-	home := e.get("HOME")
+	home := e.Get("HOME")
 	settings := Settings{
 		API: r.surface("API_MODE", 8080), MCP: r.surface("MCP_MODE", 8081),
 		Telegram: r.mode("TELEGRAM_MODE"), Cron: r.mode("CRON_MODE"),
 		MCPHosts: r.allowlist("MCP_MODE_ALLOWED_HOSTS"), MCPOrigins: r.allowlist("MCP_MODE_ALLOWED_ORIGINS"),
-		Debug: slices.Contains([]string{"1", "true", "yes"}, strings.ToLower(e.get("DEBUG"))),
+		Debug: slices.Contains([]string{"1", "true", "yes"}, strings.ToLower(e.Get("DEBUG"))),
 		Engine: servermodes.Config{
-			Root:       e.value("WORKSPACE"),
+			Root:       e.Setting("WORKSPACE"),
 			StateDir:   e.StateDir(),
-			Agent:      cmp.Or(e.get("AGENTBOX_AGENT"), servermodes.Claude),
+			Agent:      cmp.Or(e.Get("AGENTBOX_AGENT"), servermodes.Claude),
 			Env:        append(e.WithoutTokens(), r.gitIdentity()...),
-			HintFile:   cmp.Or(e.get("CLAUDEBOX_SYSTEM_HINT_FILE"), filepath.Join(home, ".claude", "system-hint.txt")),
-			SkillsDir:  cmp.Or(e.get("CLAUDEBOX_ALWAYS_SKILLS_DIR"), filepath.Join(home, ".claude", ".always-skills")),
+			HintFile:   cmp.Or(e.Get("CLAUDEBOX_SYSTEM_HINT_FILE"), filepath.Join(home, ".claude", "system-hint.txt")),
+			SkillsDir:  cmp.Or(e.Get("CLAUDEBOX_ALWAYS_SKILLS_DIR"), filepath.Join(home, ".claude", ".always-skills")),
 			MaxRunning: r.count("AGENTBOX_MAX_RUNNING"), MaxQueued: r.count("AGENTBOX_MAX_QUEUED"),
 			Timeout: time.Duration(r.count("AGENTBOX_RUN_TIMEOUT_SECONDS")) * time.Second,
 		},
 	}
 	settings.Environment = e
 	settings.Grace = time.Duration(cmp.Or(r.count("AGENTBOX_STOP_GRACE_SECONDS"), defaultGraceSeconds)) * time.Second
-	if settings.API.On && (settings.Telegram || settings.Cron) {
+	if settings.API.On && (settings.Telegram || settings.Cron) && e.Get(AllModes) != "1" {
 		settings.Telegram, settings.Cron = false, false
-		settings.Warnings = append(settings.Warnings, "API mode takes precedence, so Telegram and cron stay off")
+		settings.Warnings = append(settings.Warnings, "API mode takes precedence, so Telegram and cron stay off; set "+AllModes+"=1 to run them too")
 	}
-	if models := e.value("AVAILABLE_MODELS"); models != "" {
+	if models := e.Setting("AVAILABLE_MODELS"); models != "" {
 		settings.Models = splitList(models)
 	}
-	if allowed := e.get("AGENTBOX_ALLOWED_ARGS"); allowed != "" {
+	if allowed := e.Get("AGENTBOX_ALLOWED_ARGS"); allowed != "" {
 		settings.Engine.AllowedArgs = splitList(allowed)
 	}
 	return settings, errors.Join(r.failures...)
@@ -93,7 +93,7 @@ func (e Environment) Settings() (Settings, error) {
 
 // StateDir holds the server's results, sessions and log, and the branches' work trees.
 func (e Environment) StateDir() string {
-	return filepath.Join(cmp.Or(e.get("XDG_STATE_HOME"), filepath.Join(e.get("HOME"), ".local", "state")), "agentbox-guest")
+	return filepath.Join(cmp.Or(e.Get("XDG_STATE_HOME"), filepath.Join(e.Get("HOME"), ".local", "state")), "agentbox-guest")
 }
 
 type reader struct {
@@ -115,7 +115,7 @@ func (r *reader) mode(setting string) bool {
 }
 
 func (r *reader) surface(mode string, port uint16) Surface {
-	surface := Surface{On: r.mode(mode), Port: port, Token: r.value(mode + "_TOKEN")}
+	surface := Surface{On: r.mode(mode), Port: port, Token: r.Setting(mode + "_TOKEN")}
 	if name, value := r.setting(mode + "_PORT"); value != "" {
 		port, err := strconv.ParseUint(value, 10, 16)
 		if err != nil {
@@ -142,7 +142,7 @@ func (r *reader) allowlist(setting string) []string {
 }
 
 func (r *reader) count(name string) int {
-	value := r.get(name)
+	value := r.Get(name)
 	n, err := strconv.ParseInt(value, 10, 32)
 	if value != "" && (err != nil || n < 1) {
 		r.failf("%s is %q, which is not a whole number above 0", name, value)

@@ -126,5 +126,6 @@ func add(ctx context.Context, repo git.Repo, path, branch, base string) (string,
 	if err := repo.Do(ctx, args...); err != nil {
 		return "", fmt.Errorf("%w %q: %w", ErrUnusable, branch, err)
 	}
-	return path, nil
+	_, mark := newMark(path)
+	return path, os.WriteFile(mark, nil, 0o600)
 }

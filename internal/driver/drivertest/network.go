@@ -82,6 +82,9 @@ func (c contract) connections(t *testing.T) {
 	}
 	must(t, c.Allow(ctx, name, service, false))
 	get("200")
+	if reached, err := c.Reached(ctx, name, denials[0].Last); err != nil || !slices.Equal(reached, []string{service.String()}) {
+		t.Errorf("Reached = %q, %v", reached, err)
+	}
 	_, err = c.Revoke(ctx, name, service)
 	must(t, err)
 	get("403")

@@ -35,9 +35,6 @@ var (
 	settingsFile = regexp.MustCompile(`(^|/)(\.claude\.json[^/]*|\.claude/settings[^/]*\.json|\.codex/config\.toml|` +
 		`\.(bashrc|bash_profile|profile|zshrc|zshenv|gitconfig)|\.?git/config|pip\.conf)$|` +
 		`^etc/(environment|gitconfig|bash\.bashrc|sandbox-persistent\.sh|profile\.d/.*|apt/.*)$|etc/npmrc$`)
-	login = regexp.MustCompile(`\b(sk-(ant|proj|svcacct)-|gh[pousr]_|github_pat_|glpat-|xox[bp]-)[\w-]{20}|\bnpm_[[:alnum:]]{36}|\bAKIA[A-Z0-9]{16}|` +
-		`"(primaryApiKey|oauthAccount)"\s*:\s*("[^"]|\{\s*")|_authToken\s*=\s*[^\s$]|` +
-		`(?m:^[^#\n]*(://[^/\s:@]*:[^/\s@$<{%][^/\s@]*@|\bmachine\s+\S+\s+login\s+\S+\s+password\s))`)
 	// Docker Sandboxes fills variables with stand-ins that look like tokens.
 	standIn = regexp.MustCompile(`gho_sbxproxymanaged\w*`)
 )
@@ -103,7 +100,7 @@ func judge(file secrets.File) (reason string) {
 		return secrets.Judge(file)
 	case file.Unread:
 		return "could hold a login, and is too large to check"
-	case login.Match(standIn.ReplaceAll(file.Content, nil)):
+	case secrets.HoldsLogin(standIn.ReplaceAll(file.Content, nil)):
 		return "holds a login"
 	}
 	return secrets.Judge(file)

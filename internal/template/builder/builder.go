@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -61,11 +60,11 @@ func ReadScript(path string) (Script, error) {
 // Run runs the script as the guest's user, with no input. Its output goes to
 // progress, escaped.
 func (s Script) Run(ctx context.Context, guest driver.Guest, progress io.Writer) error {
-	output := &escaper{to: progress}
+	output := &safetext.Writer{To: progress}
 	status, err := guest.Exec(ctx, driver.Command{
 		Args: []string{"sh", "-c", setupScript}, Stdin: strings.NewReader(s.text), Stdout: output,
 	})
-	output.flush()
+	output.Flush()
 	if err != nil {
 		return fmt.Errorf("run the setup script: %w", err)
 	}
@@ -84,24 +83,3 @@ func Finish(ctx context.Context, guest driver.Guest) error {
 	}
 	return Audit(ctx, guest)
 }
-
-// escaper passes on whole characters, so that one split between writes is not escaped.
-type escaper struct {
-	to      io.Writer
-	pending []byte
-}
-
-func (e *escaper) Write(p []byte) (int, error) {
-	text := append(e.pending, p...) //nolint:gocritic // pending is replaced below
-	end := len(text)
-	for i := max(0, end-utf8.UTFMax+1); i < end; i++ {
-		if !utf8.FullRune(text[i:]) {
-			end = i
-		}
-	}
-	e.pending = bytes.Clone(text[end:])
-	_, err := io.WriteString(e.to, safetext.Block(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text[:end]))))
-	return len(p), err
-}
-
-func (e *escaper) flush() { _, _ = io.WriteString(e.to, safetext.Block(string(e.pending))) }

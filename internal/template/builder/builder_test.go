@@ -107,18 +107,6 @@ func TestScriptStopsAtAFailureAndItsOutputIsEscaped(t *testing.T) {
 	}
 }
 
-func TestEscaperJoinsSplitCharacters(t *testing.T) {
-	var output strings.Builder
-	e := escaper{to: &output}
-	for _, b := range []byte("é✓\u202e\xe2") {
-		_, _ = e.Write([]byte{b})
-	}
-	e.flush()
-	if want := `é✓\u202e\xe2`; output.String() != want {
-		t.Errorf("got %q, want %q", &output, want)
-	}
-}
-
 const (
 	madeUp     = "0123456789abcdefghijklmnopqrstuvwxyz"
 	privateKey = "-----BEGIN OPENSSH " + "PRIVATE KEY-----\n"
