@@ -24,4 +24,5 @@ while (($#)); do
 	esac
 	shift
 done
+go test -tags "$tags" -count=1 -timeout=20m -v -run "$pattern" ./test/clients
 exec go test -tags "$tags" -count=1 -timeout=75m -v -run "$pattern" ./test/e2e -args "${options[@]}"

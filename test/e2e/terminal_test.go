@@ -5,6 +5,7 @@ package e2e
 import (
 	"io"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
@@ -42,26 +43,43 @@ func (s *screen) await(t *testing.T, text string) {
 	eventually(t, text, func() bool { return strings.Contains(s.String(), text) })
 }
 
+// window is a command on a terminal of its own.
+type window struct {
+	t                  *testing.T
+	cmd                *exec.Cmd
+	keyboard, terminal *os.File
+	// found is the terminal's state before the command.
+	found *term.State
+	shown screen
+}
+
+func (p project) window(args ...string) *window {
+	p.t.Helper()
+	keyboard, terminal := openTerminal(p.t)
+	w := &window{t: p.t, cmd: p.command(args...), keyboard: keyboard, terminal: terminal}
+	w.found, _ = term.GetState(int(terminal.Fd()))
+	w.cmd.Stdin, w.cmd.Stdout, w.cmd.Stderr = terminal, terminal, terminal
+	w.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if err := w.cmd.Start(); err != nil {
+		p.t.Fatal(err)
+	}
+	go func() { _, _ = io.Copy(&w.shown, keyboard) }()
+	return w
+}
+
+func (w *window) typeAndSee(keys, want string) {
+	w.t.Helper()
+	_, _ = w.keyboard.WriteString(keys)
+	w.shown.await(w.t, want)
+}
+
 func TestEveryWayToAttach(t *testing.T) {
 	whole := newProject(t)
 	unlisted := newServer(t, says("reached"))
 	for _, args := range [][]string{{"create"}, {"open"}, {"shell"}, {"exec", "--", "bash"}} {
 		t.Run(args[0], func(t *testing.T) {
-			keyboard, terminal := openTerminal(t)
-			before, _ := term.GetState(int(terminal.Fd()))
-			cmd := whole.in(t).command(args...)
-			cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
-			cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-			if err := cmd.Start(); err != nil {
-				t.Fatal(err)
-			}
-			var shown screen
-			go func() { _, _ = io.Copy(&shown, keyboard) }()
-			typeAndSee := func(keys, want string) {
-				t.Helper()
-				_, _ = keyboard.WriteString(keys)
-				shown.await(t, want)
-			}
+			w := whole.in(t).window(args...)
+			cmd, keyboard, typeAndSee := w.cmd, w.keyboard, w.typeAndSee
 			typeAndSee("", "agent@")
 			typeAndSee("stty size\r", "40 120")
 			_ = pty.Setsize(keyboard, &pty.Winsize{Rows: 50, Cols: 160})
@@ -73,7 +91,7 @@ func TestEveryWayToAttach(t *testing.T) {
 			if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 7 {
 				t.Errorf("it ended with %s", cmd.ProcessState)
 			}
-			if after, _ := term.GetState(int(terminal.Fd())); *after != *before {
+			if after, _ := term.GetState(int(w.terminal.Fd())); *after != *w.found {
 				t.Error("the terminal was left raw")
 			}
 		})

@@ -1,0 +1,65 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"agentbox/internal/agentpkg"
+	"agentbox/internal/gittest"
+	"agentbox/internal/scriptedmodel"
+)
+
+func TestTheAgentOutlivesItsTerminal(t *testing.T) {
+	p := newProject(t).create()
+	script := commitScript("late.txt")
+	script.Command, script.Answer = "touch ~/began; until test -e ~/go; do sleep 1; done; "+script.Command, "Finished-alone"
+	p.withModel(script)
+
+	first := p.window("run", "--branch", "task", "--", "Add a file")
+	eventually(t, "the agent's command", func() bool { return p.guest("ls ~") == "began" })
+	_ = first.cmd.Process.Kill()
+	_ = first.cmd.Wait()
+	contains(t, p.agentbox("status"), "1, detached", "claude on task in session 1")
+
+	p.guest("touch ~/go")
+	eventually(t, "the commit", func() bool { return strings.Contains(p.agentbox("status"), "1 commit on task") })
+	second := p.window("open")
+	second.typeAndSee("", "Finished-alone")
+	_, warning := expect(t, 0, p.command("stop"))
+	contains(t, warning, "claude on task in session 1 is still running")
+	_ = second.cmd.Wait()
+}
+
+func TestNewAgentsKeepTheirConversations(t *testing.T) {
+	p := newProject(t).create()
+	model, _ := p.withModel(scriptedmodel.Script{Answer: "Noted."})
+	p.agentbox("run", "-p", "Remember the walrus")
+	p.guest("sudo rm " + agentpkg.Claude().Program() + " " + agentpkg.Codex().Program())
+	p.agentbox("update", "--agents")
+	contains(t, p.guest("claude --version; codex --version"), agentpkg.Claude().Version, agentpkg.Codex().Version)
+	p.agentbox("run", "-p", "What was it?")
+	if requests := model.Requests(); !requests[len(requests)-1].Mentions("Remember the walrus") {
+		t.Error("the conversation is gone")
+	}
+}
+
+func TestAProjectWithASubmoduleLFSAndASetupScript(t *testing.T) {
+	p, library := newProject(t), gittest.NewAt(t, newFolder(t))
+	library.Commit("lib.txt", "from the library", "Add the library")
+	p.Git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", library.Dir, "lib")
+	p.Git("lfs", "install", "--local")
+	p.Commit(".gitattributes", "*.bin filter=lfs -text\n", "Use LFS")
+	p.Commit("large.bin", "stored apart", "Add a large file")
+	p.Commit("agentbox/setup.sh", "cat lib/lib.txt large.bin; sudo -n true\n", "Add a setup script")
+
+	_, shown := expect(t, 0, p.command("create"))
+	contains(t, shown, "from the librarystored apart")
+	_, shown = expect(t, 0, p.command("exec", "--branch", "task", "--", "true"))
+	contains(t, shown, "from the librarystored apart")
+	p.guestCommit("work.txt")
+	p.agentbox("merge")
+	contains(t, read(t, filepath.Join(p.Dir, "work.txt")), "work.txt")
+}
