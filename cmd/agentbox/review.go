@@ -21,19 +21,18 @@ and the patch. A lone argument that is no folder is the branch.`,
 		Example: "  agentbox diff\n  agentbox diff fix-login --stat",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			s, branch, err := a.fetchForReview(cmd, args, noFetch)
+			path, branch := pathAndWord(args)
+			s, err := a.find(ctx, path)
 			if err != nil {
 				return err
 			}
-			options := review.DiffOptions{Branch: branch, Stat: stat}
-			if !noFetch {
-				if options.Unsaved, err = s.Unsaved(ctx); err != nil {
-					a.notef("warning: could not check the sandbox for uncommitted changes; see agentbox status")
-				}
+			diff := s.Diff
+			if noFetch {
+				diff = s.Review().Diff
 			}
-			report, err := s.Review().Diff(ctx, options)
+			report, err := diff(ctx, review.DiffOptions{Branch: branch, Stat: stat})
 			if err != nil {
-				return err
+				return hintNoFetch(cmd, err)
 			}
 			// A reader such as head may end this process before the patch is through.
 			if err := s.Review().Pin(ctx, report); err != nil {
@@ -67,9 +66,13 @@ folder is the branch.`,
 		Args:    cobra.MaximumNArgs(2),
 		Example: "  agentbox merge\n  agentbox merge fix-login --squash",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, branch, err := a.fetchForReview(cmd, args, noFetch)
+			path, branch := pathAndWord(args)
+			s, err := a.find(cmd.Context(), path)
+			if err == nil && !noFetch {
+				_, err = s.Fetch(cmd.Context())
+			}
 			if err != nil {
-				return err
+				return hintNoFetch(cmd, err)
 			}
 			options := review.MergeOptions{Branch: branch, Mode: review.FastForward, Yes: yes}
 			if noFastForward {
@@ -99,13 +102,9 @@ func noFetchFlag(command *cobra.Command, value *bool) {
 	command.Flags().BoolVar(value, "no-fetch", false, "use what the last fetch or stop saved")
 }
 
-func (a *app) fetchForReview(cmd *cobra.Command, args []string, noFetch bool) (s sandbox.Sandbox, branch string, err error) {
-	path, branch := pathAndWord(args)
-	if s, err = a.find(cmd.Context(), path); err != nil || noFetch {
-		return s, branch, err
+func hintNoFetch(cmd *cobra.Command, err error) error {
+	if errors.Is(err, sandbox.ErrStopped) {
+		return fmt.Errorf("%w\nOr use the commits that were last saved: %s --no-fetch", err, cmd.CommandPath())
 	}
-	if _, err = s.Fetch(cmd.Context()); errors.Is(err, sandbox.ErrStopped) {
-		err = fmt.Errorf("%w\nOr use the commits that were last saved: %s --no-fetch", err, cmd.CommandPath())
-	}
-	return s, branch, err
+	return err
 }

@@ -34,7 +34,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 			a.statusCommand(), a.removeCommand(),
 		}},
 		{"Commits", []*cobra.Command{a.diffCommand(), a.mergeCommand(), a.fetchCommand(), a.syncCommand()}},
-		{"Unattended", []*cobra.Command{a.runCommand(), a.serveCommand(), a.cronCommand()}},
+		{"Unattended", []*cobra.Command{a.runCommand(), a.serveCommand(), a.cronCommand(), a.mcpCommand(), a.workspaceCommand()}},
 		{"Boundary", []*cobra.Command{
 			a.allowCommand(), a.denyCommand(), a.allowlistCommand(), a.policyCommand(), a.blockedCommand(),
 			a.portCommand(), a.loginCommand(), a.logoutCommand(), a.verifyCommand(),
@@ -50,7 +50,7 @@ unattended: a private clone, no origin, and a network that denies by default.
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(superviseCommand(), writeShareCommand(), a.uploadPackCommand(), a.sshStdioCommand())
+	root.AddCommand(superviseCommand(), writeShareCommand(), a.uploadPackCommand(), a.sshStdioCommand(), a.watchThrowawayCommand())
 	a.addCompletions(root)
 	return root
 }

@@ -1,4 +1,5 @@
-// Package exchanges ends an MCP tool's call with the HTTP request that made it.
+// Package exchanges is what both MCP servers add to the SDK's HTTP transport: a
+// tool's call ends with its request, and a missing session is refused.
 package exchanges
 
 import (

@@ -100,6 +100,7 @@ func (t Tool) program(name string) *cobra.Command {
 		t.variablesCommand(),
 		t.setupCommand(),
 		t.sshCommand(),
+		t.hostMCPCommand(),
 	)
 	return root
 }

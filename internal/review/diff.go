@@ -20,8 +20,6 @@ const (
 type DiffOptions struct {
 	Branch string // the sandbox's; by default, the name of the host's current one
 	Stat   bool   // leave out the patch
-	// Unsaved describes the guest's work that is in no branch, a line each.
-	Unsaved []string
 }
 
 // Report is what a merge would bring. All its text is escaped and safe to print.
@@ -97,7 +95,7 @@ func (r Review) Diff(ctx context.Context, options DiffOptions) (Report, error) {
 		Version: reportVersion, Sandbox: r.Sandbox, Branch: p.guest.String(), Commit: p.guest.id,
 		HostBranch: p.host.String(), HostCommit: p.host.id, Accepted: p.accepted,
 		Ahead: p.ahead, Behind: p.behind, Unrelated: p.unrelated, Conflicts: escapeLines(p.conflicts),
-		Files: []File{}, Flags: []Flag{}, Unsaved: escapeLines(options.Unsaved), stat: options.Stat,
+		Files: []File{}, Flags: []Flag{}, Unsaved: []string{}, stat: options.Stat,
 	}
 	for _, c := range p.changes {
 		report.Files = append(report.Files, c.file())
@@ -122,6 +120,9 @@ func (r Review) Diff(ctx context.Context, options DiffOptions) (Report, error) {
 	report.Patch = safetext.Block(patch)
 	return report, nil
 }
+
+// AddUnsaved describes the guest's work that is in no branch, a line each.
+func (r *Report) AddUnsaved(lines []string) { r.Unsaved = append(r.Unsaved, escapeLines(lines)...) }
 
 func escapeLines(lines []string) []string {
 	escaped := []string{}

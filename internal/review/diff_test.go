@@ -53,7 +53,7 @@ func TestDiffEscapesAllThatTheGuestChose(t *testing.T) {
 	f.guest.Git("config", "user.name", "a"+hostile+"z")
 	f.guest.Commit(".claude/"+hostile+"\n", "line"+hostile+"\n", "subject"+hostile+"\n\nbody"+hostile)
 	f.guest.Git("branch", "other\u202e")
-	report, text := f.diff(review.DiffOptions{Branch: "b\u202e", Unsaved: []string{hostile}})
+	report, text := f.diff(review.DiffOptions{Branch: "b\u202e"}, hostile)
 	const escaped = `\x1b[2K\x0d\x08\u202e\u009b\x7f`
 	contains(t, text, "+line"+escaped, "subject"+escaped, "body"+escaped, ".claude/"+escaped+`\x0a`, `other\u202e`)
 
@@ -147,7 +147,7 @@ func TestDiffNamesOtherWork(t *testing.T) {
 	f := newFixture(t)
 	f.guest.Git("switch", "--create", "side")
 	f.guest.Commit("a.txt", "a\n", "Add a")
-	_, text := f.diff(review.DiffOptions{Unsaved: []string{"2 uncommitted files"}})
+	_, text := f.diff(review.DiffOptions{}, "2 uncommitted files")
 	contains(t, text, "No new commits on trunk", "1 commit on branch side", "2 uncommitted files")
 }
 

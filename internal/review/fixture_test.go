@@ -46,11 +46,12 @@ func (f fixture) share(name, content string) {
 }
 
 // diff does what the command does: it fetches, shows, and marks as reviewed.
-func (f fixture) diff(options review.DiffOptions) (review.Report, string) {
+func (f fixture) diff(options review.DiffOptions, unsaved ...string) (review.Report, string) {
 	f.t.Helper()
 	f.fetch()
 	report, err := f.Diff(f.t.Context(), options)
 	check(f.t, err)
+	report.AddUnsaved(unsaved)
 	var text strings.Builder
 	check(f.t, report.WriteText(&text, false))
 	check(f.t, f.MarkReviewed(f.t.Context(), report))

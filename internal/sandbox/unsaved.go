@@ -4,24 +4,43 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"agentbox/internal/driver"
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
+	"agentbox/internal/review"
 	"agentbox/internal/safetext"
 	"agentbox/internal/transfer"
 )
 
 const glanceLimit = 20 * time.Second
 
-// Unsaved describes the running guest's work that no fetch brings, such as
-// uncommitted files and stashes. It gives up soon on a slow guest.
-func (s Sandbox) Unsaved(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
+// Diff fetches from the running guest, and reviews a branch. The report also
+// names the work that no fetch brings, unless the guest is slow to list it.
+func (s Sandbox) Diff(ctx context.Context, options review.DiffOptions) (report review.Report, err error) {
+	if err := s.requireRunning(ctx); err != nil {
+		return report, err
+	}
+	glance, cancel := context.WithTimeout(ctx, glanceLimit)
+	var asking sync.WaitGroup
+	defer asking.Wait()
 	defer cancel()
-	report, err := s.report(ctx)
-	return s.unsaved(ctx, report), err
+	var work guestconf.Report
+	var unchecked error
+	asking.Go(func() { work, unchecked = s.report(glance) })
+	if _, err := s.Fetch(ctx); err != nil {
+		return report, err
+	}
+	if report, err = s.Review().Diff(ctx, options); err != nil {
+		return report, err
+	}
+	if asking.Wait(); unchecked != nil {
+		s.manager.warnf("could not check the sandbox for uncommitted changes; see agentbox status")
+	}
+	report.AddUnsaved(s.unsaved(ctx, work))
+	return report, nil
 }
 
 func (s Sandbox) unsaved(ctx context.Context, report guestconf.Report) []string {

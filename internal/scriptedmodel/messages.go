@@ -1,6 +1,7 @@
 package scriptedmodel
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -41,13 +42,19 @@ func (r *messagesRequest) reply(w http.ResponseWriter, id string, script Script)
 	opening := fields{"type": "text", "text": ""}
 	delta := fields{"type": "text_delta", "text": script.Answer}
 	stopReason := "end_turn"
-	// A side request, such as one for a session's title, offers no shell.
-	if script.Command != "" && slices.Contains(r.Tools, tool{"Bash"}) {
-		input := fields{"command": script.Command}
-		whole = fields{"type": "tool_use", "id": "toolu_" + id, "name": "Bash", "input": input}
+	var name, input string
+	if script.Tool != nil {
+		output, _ := r.commandOutput()
+		name, input = script.Tool(output)
+	} else if script.Command != "" {
+		name, input = "Bash", fields{"command": script.Command}.String()
+	}
+	// A side request, such as one for a session's title, offers no tool.
+	if slices.Contains(r.Tools, tool{name}) {
+		whole = fields{"type": "tool_use", "id": "toolu_" + id, "name": name, "input": json.RawMessage(input)}
 		opening = maps.Clone(whole)
 		opening["input"] = fields{}
-		delta = fields{"type": "input_json_delta", "partial_json": input.String()}
+		delta = fields{"type": "input_json_delta", "partial_json": input}
 		stopReason = "tool_use"
 	}
 	usage := fields{"input_tokens": 1, "output_tokens": 1}

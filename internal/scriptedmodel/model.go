@@ -18,6 +18,9 @@ const maxRequestBytes = 32 << 20
 type Script struct {
 	// Command is run in the agent's shell, unless it is empty.
 	Command string
+	// Tool, for Claude Code, chooses the next call from the last one's output,
+	// until it returns no name. The input is a JSON object.
+	Tool func(output string) (name, input string)
 	// Answer ends the turn.
 	Answer string
 }

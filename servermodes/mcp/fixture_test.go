@@ -142,7 +142,7 @@ func (f *fixture) post(status int, query, body string, headers ...string) (text,
 	if response.StatusCode != status {
 		f.t.Errorf("%v: status %d, want %d: %s", headers, response.StatusCode, status, data)
 	}
-	return string(data), sessionHeader + ": " + response.Header.Get(sessionHeader)
+	return string(data), "Mcp-Session-Id" + ": " + response.Header.Get("Mcp-Session-Id")
 }
 
 const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`

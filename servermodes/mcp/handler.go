@@ -70,7 +70,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, refusal.Status, map[string]string{"detail": refusal.Message})
 		return
 	}
-	if !checkSession(w, r) {
+	if exchanges.LacksSession(w, r) {
+		refuseSession(w, http.StatusBadRequest, "Bad Request: Missing session ID")
 		return
 	}
 	r, end := h.exchanges.Begin(r)

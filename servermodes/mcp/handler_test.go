@@ -42,7 +42,7 @@ func TestSessions(t *testing.T) {
 
 	text, _ = f.post(400, "", list)
 	equal(t, "no session", text, `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"Bad Request: Missing session ID"}}`+"\n")
-	text, _ = f.post(404, "", list, sessionHeader+": gone")
+	text, _ = f.post(404, "", list, "Mcp-Session-Id"+": gone")
 	equal(t, "unknown session", text, `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"Session not found"}}`+"\n")
 	f.post(400, "", "{", session)
 	f.post(400, "", "{")

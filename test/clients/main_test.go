@@ -23,7 +23,7 @@ import (
 
 // installed is filled before any test runs.
 var installed struct {
-	// bin holds agentbox-guest, claude and codex.
+	// bin holds agentbox, agentbox-guest, claude and codex.
 	bin string
 	// node holds the files of testdata and their node_modules.
 	node string
@@ -52,7 +52,7 @@ func install(ctx context.Context, scratch string) error {
 	}
 	cache = filepath.Join(cache, "agentbox-dev")
 	installed.bin, installed.node = filepath.Join(scratch, "bin"), filepath.Join(scratch, "node")
-	if err := setUpStep(exec.CommandContext(ctx, "go", "build", "-o", installed.bin+"/", "agentbox/cmd/agentbox-guest")); err != nil {
+	if err := setUpStep(exec.CommandContext(ctx, "go", "build", "-o", installed.bin+"/", "agentbox/cmd/agentbox", "agentbox/cmd/agentbox-guest")); err != nil {
 		return err
 	}
 	for _, agent := range []agentpkg.Package{agentpkg.Claude(), agentpkg.Codex()} {

@@ -3,9 +3,13 @@
 package clients
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,8 +94,25 @@ func TestMCPCancellationEndsTheAgentsCommand(t *testing.T) {
 
 func TestMCPConformance(t *testing.T) {
 	s := start(t, "claude", "CLAUDEBOX_API_MODE=1", "CLAUDEBOX_MCP_MODE=1")
+	s.conforms(s.url + "/mcp")
+}
+
+func TestHostMCPConformance(t *testing.T) {
+	s := start(t, "claude", "CLAUDEBOX_MCP_MODE=1")
+	cmd := exec.CommandContext(t.Context(), filepath.Join(installed.bin, "agentbox"), "mcp", "--http", "--port", "0")
+	cmd.Env = append(s.env, "AGENTBOX_MCP_TOKEN="+mcpToken) //nolint:gocritic // It is a copy for one process.
+	output, err := cmd.StdoutPipe()
+	check(t, errors.Join(err, cmd.Start()))
+	t.Cleanup(func() { _ = cmd.Wait() })
+	line, err := bufio.NewReader(output).ReadString('\n')
+	check(t, err)
+	s.conforms(regexp.MustCompile(`http://\S+`).FindString(line) + "?apiToken=" + mcpToken)
+}
+
+func (s *server) conforms(url string) {
+	t := s.t
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
-		report := s.shell(`node --import ./node20.mjs node_modules/.bin/conformance server --url $URL/mcp --scenario ` + scenario)
+		report := s.shell(`node --import ./node20.mjs node_modules/.bin/conformance server --url '` + url + `' --scenario ` + scenario)
 		contains(t, report, " 0 failed")
 		if strings.Contains(report, "Passed: 0/") {
 			t.Errorf("%s checked nothing:\n%s", scenario, report)

@@ -75,7 +75,7 @@ func start(t *testing.T, agent string, settings ...string) *server {
 		text, _ := os.ReadFile(log.Name())
 		return string(text)
 	}
-	cmd := exec.CommandContext(t.Context(), filepath.Join(installed.bin, "agentbox-guest"), "serve")
+	cmd := exec.CommandContext(t.Context(), filepath.Join(installed.bin, "agentbox-guest"), "serve", "--bind", "127.0.0.1")
 	cmd.Env = slices.Concat(s.env, settings, []string{
 		"AGENTBOX_AGENT=" + agent, "CLAUDEBOX_WORKSPACE=" + s.repo.Dir, "CLAUDEBOX_API_MODE_PORT=0", "CLAUDEBOX_MCP_MODE_PORT=0",
 		"CLAUDEBOX_GIT_NAME=Agent", "CLAUDEBOX_GIT_EMAIL=agent@test.example", fmt.Sprint("AGENTBOX_RUN_TIMEOUT_SECONDS=", patience.Seconds()),

@@ -1,0 +1,68 @@
+package hostmcp
+
+import (
+	"strings"
+	"testing"
+
+	"agentbox/internal/hostmcp/mcptest"
+)
+
+const commitWork = "echo mine >mine; git add mine; git commit -qm 'Work in a copy'"
+
+func (h host) rescued() string { return h.Git("log", "--format=%s", "--glob=refs/agentbox/rescue") }
+
+func TestCopiesAreApartAndFollowTheProjectsRules(t *testing.T) {
+	h := newHost(t, "--copy")
+	h.agentbox("create")
+	h.agentbox("allow", "packages.example")
+	c := mcptest.Stdio(t, h.command("mcp"))
+	first, second := c.Open("shop"), c.Open("shop")
+	c.Run(first, commitWork)
+	c.Run(second, "! test -e mine")
+	h.agentbox("exec", "--", "test", "!", "-e", "mine")
+
+	copyRules := func() string {
+		name := h.agentbox("status", "--all")
+		name = name[strings.Index(name, "project-copy-"):][:len("project-copy-12345678")]
+		cmd := h.command("allowlist")
+		cmd.Env = append(cmd.Env, "AGENTBOX_SANDBOX_NAME="+name)
+		rules, _ := cmd.CombinedOutput()
+		return string(rules)
+	}
+	contains(t, copyRules(), "packages.example")
+	h.agentbox("deny", "packages.example")
+	c.Run(first, "true")
+	c.Run(second, "true")
+	if rules := copyRules(); strings.Contains(rules, "packages.example") {
+		t.Errorf("a copy still has a rule that the project lost:\n%s", rules)
+	}
+
+	contains(t, c.Call("close_workspace", onToken, first), "refs/agentbox/rescue/")
+	contains(t, h.rescued(), "Work in a copy")
+	if err := c.Close(); err != nil {
+		t.Error(err)
+	}
+	h.awaitNoCopy()
+}
+
+func TestATokenExpiresOnlyWhileIdle(t *testing.T) {
+	h := newHost(t, "--copy", "--idle-timeout", "1500")
+	c := mcptest.Stdio(t, h.command("mcp"))
+	token := c.Open("shop")
+	c.Run(token, "sleep 3; "+commitWork)
+	h.awaitNoCopy()
+	contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "expired")
+	contains(t, h.rescued(), "Work in a copy")
+}
+
+func TestACrashLeavesNoCopyAndLosesNoCommit(t *testing.T) {
+	h := newHost(t, "--copy")
+	server := h.command("mcp")
+	c := mcptest.Stdio(t, server)
+	c.Run(c.Open("shop"), commitWork)
+	if err := server.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	h.awaitNoCopy()
+	contains(t, h.rescued(), "Work in a copy")
+}
