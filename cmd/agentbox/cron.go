@@ -17,9 +17,7 @@ import (
 )
 
 func (a *app) cronCommand() *cobra.Command {
-	command := family("cron", "Check, list and fire the jobs of agentbox serve --cron", a.cronCheckCommand(), a.cronHistoryCommand(), a.cronRunCommand())
-	command.Example = "  agentbox cron check cron.yaml\n  agentbox cron history"
-	return command
+	return family("cron", "Check, list and fire the jobs of agentbox serve --cron", a.cronCheckCommand(), a.cronHistoryCommand(), a.cronRunCommand())
 }
 
 func (a *app) cronCheckCommand() *cobra.Command {

@@ -11,9 +11,7 @@ import (
 )
 
 func (a *app) envCommand() *cobra.Command {
-	command := family("env", "Give this sandbox variables, which the agent can read", a.envSetCommand(), a.envRemoveCommand(), a.envListCommand())
-	command.Example = "  agentbox env set NPM_TOKEN\n  agentbox env ls"
-	return command
+	return family("env", "Give this sandbox variables, which the agent can read", a.envSetCommand(), a.envRemoveCommand(), a.envListCommand())
 }
 
 // No message of env repeats an argument, which may be a value in the wrong place.

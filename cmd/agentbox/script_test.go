@@ -58,9 +58,10 @@ func runScripts(t *testing.T, folder, programs, version string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"agentbox": program("agentbox"), "sbx": program("sbx"), "git": program("git"),
-			"guest":         program("agentbox", "exec", "--", "sh", "-ec"),
-			"commit":        program("sh", "-ec", commitScript, "sh"),
-			"guest-commit":  program("agentbox", "exec", "--", "sh", "-ec", commitScript, "sh"),
+			"guest":        program("agentbox", "exec", "--", "sh", "-ec"),
+			"commit":       program("sh", "-ec", commitScript, "sh"),
+			"guest-commit": program("agentbox", "exec", "--", "sh", "-ec", commitScript, "sh"),
+			"manual":       program("sh", "-ec", manualScript, "sh"), "manual-file": program("sh", "-ec", manualFileScript, "sh"),
 			"working-agent": program("sh", "-ec", `install -D "$SOURCE/testdata/agents/claude.sh" ~/.config/agentbox/home/.local/bin/claude`),
 			"exits":         exits, "terminal": onTerminal, "ssh-agent": serveSSHAgent, "free-port": freePort,
 		},
@@ -68,6 +69,12 @@ func runScripts(t *testing.T, folder, programs, version string) {
 }
 
 const commitScript = `mkdir -p "$(dirname "$1")"; printf '%b\n' "$2" >"$1"; git add --force -- "$1"; git commit -qm "Write $1"`
+
+// manualScript runs the first shell block under a page's heading.
+const manualScript = `block=$(sed -n "/^#* $2\$/,\$p" "$SOURCE/docs/$1" | sed -n '/^...sh$/,/^...$/{/^...sh$/d;/^...$/q;p}'); test -n "$block"; eval "$block"`
+
+// manualFileScript saves the block of a page that opens with the file's name in a comment.
+const manualFileScript = `mkdir -p "$(dirname "$2")"; sed -n "\|^# $2|,/^...\$/p" "$SOURCE/docs/$1" | sed '$d' >"$2"; test -s "$2"`
 
 func setUpProject(env *testscript.Env) error {
 	source, err := filepath.Abs(filepath.Join("..", ".."))

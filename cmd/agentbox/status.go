@@ -16,6 +16,7 @@ func (a *app) statusCommand() *cobra.Command {
 	var all, asJSON bool
 	command := &cobra.Command{
 		Use: "status [path]", Short: "Show the project's sandbox and its Git state", Args: cobra.MaximumNArgs(1),
+		Example: "  agentbox status\n  agentbox status --all --json",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if all {
 				return a.listSandboxes(cmd.Context(), asJSON)

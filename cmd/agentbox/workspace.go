@@ -21,7 +21,7 @@ func workspaces() workspace.Store { return workspace.Store{Dirs: dirs.FromEnviro
 func (a *app) workspaceCommand() *cobra.Command {
 	command := family("workspace", "Choose the projects that agentbox mcp offers",
 		a.workspaceAddCommand(), a.workspaceListCommand(), a.workspaceRemoveCommand(), a.workspaceImportCommand())
-	command.Aliases, command.Example = []string{"ws"}, "  agentbox workspace add\n  agentbox workspace list"
+	command.Aliases = []string{"ws"}
 	return command
 }
 

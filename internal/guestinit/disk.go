@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"agentbox/internal/guestinit/early"
 )
 
 const (
@@ -15,27 +17,9 @@ const (
 	newRoot    = "/disk"
 )
 
-type filesystem struct {
-	kind, target string
-	flags        uintptr
-	options      string
-}
-
-func mountAll(filesystems ...filesystem) error {
-	for _, f := range filesystems {
-		if err := os.MkdirAll(f.target, 0o755); err != nil {
-			return err
-		}
-		if err := unix.Mount(f.kind, f.target, f.kind, f.flags, f.options); err != nil {
-			return fmt.Errorf("mount %s: %w", f.target, err)
-		}
-	}
-	return nil
-}
-
 // switchToDisk makes the disk the root, and mounts what programs expect on it.
 func switchToDisk(workspace string) error {
-	if err := await("the disk", func() bool { return unix.Access(diskDevice, unix.F_OK) == nil }); err != nil {
+	if err := early.Await("the disk", func() bool { return unix.Access(diskDevice, unix.F_OK) == nil }); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(newRoot, 0o755); err != nil {
@@ -60,18 +44,18 @@ func switchToDisk(workspace string) error {
 	if err := growRoot(); err != nil {
 		return fmt.Errorf("grow the file system: %w", err)
 	}
-	filesystems := []filesystem{
-		{"devpts", "/dev/pts", unix.MS_NOSUID | unix.MS_NOEXEC, "gid=5,mode=620,ptmxmode=666"},
-		{"tmpfs", "/dev/shm", unix.MS_NOSUID | unix.MS_NODEV, "mode=1777"},
-		{"cgroup2", "/sys/fs/cgroup", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC, ""},
+	filesystems := []early.Filesystem{
+		{Kind: "devpts", Target: "/dev/pts", Flags: unix.MS_NOSUID | unix.MS_NOEXEC, Options: "gid=5,mode=620,ptmxmode=666"},
+		{Kind: "tmpfs", Target: "/dev/shm", Flags: unix.MS_NOSUID | unix.MS_NODEV, Options: "mode=1777"},
+		{Kind: "cgroup2", Target: "/sys/fs/cgroup", Flags: unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC},
 	}
 	// Some hosts mount removable disks under /run, and a clone there must last.
 	if !strings.HasPrefix(workspace, "/run/") {
 		filesystems = append(filesystems,
-			filesystem{"tmpfs", "/run", unix.MS_NOSUID | unix.MS_NODEV, "mode=755"},
-			filesystem{"tmpfs", "/run/lock", unix.MS_NOSUID | unix.MS_NODEV, "mode=1777"})
+			early.Filesystem{Kind: "tmpfs", Target: "/run", Flags: unix.MS_NOSUID | unix.MS_NODEV, Options: "mode=755"},
+			early.Filesystem{Kind: "tmpfs", Target: "/run/lock", Flags: unix.MS_NOSUID | unix.MS_NODEV, Options: "mode=1777"})
 	}
-	return mountAll(filesystems...)
+	return early.Mount(filesystems...)
 }
 
 func enterRoot() error {

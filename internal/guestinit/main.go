@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 
+	"agentbox/internal/guestinit/early"
 	"agentbox/internal/link"
 	"agentbox/internal/remoteexec"
 	"agentbox/internal/version"
@@ -32,7 +33,7 @@ type machine struct {
 }
 
 func run(ctx context.Context) error {
-	port, err := bootToLink()
+	port, err := early.Boot()
 	if err != nil {
 		return err
 	}

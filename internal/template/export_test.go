@@ -40,6 +40,14 @@ func TestExportLoadsElsewhere(t *testing.T) {
 	}
 }
 
+func TestAnExportOfVersion1Loads(t *testing.T) {
+	loaded, name, err := newStore(t).Load(t.Context(), "testdata/export-1.tar")
+	must(t, err)
+	if disk, _ := os.ReadFile(loaded.Disk()); name != "docker.io/library/team-shell:v2" || !bytes.HasPrefix(disk, []byte("content")) || len(disk) != 1<<16 {
+		t.Errorf("loaded %s, with a disk of %d bytes", name, len(disk))
+	}
+}
+
 func TestExportReplacesOnlyAnExportAndOnlyWhenWhole(t *testing.T) {
 	s, _, file := exported(t)
 	must(t, s.Export(t.Context(), "team-shell:v2", file))

@@ -53,7 +53,7 @@ func TestComposeRunsUnderTheNetworkRules(t *testing.T) {
 	p.guestFails("docker run --rm tools" + fetch)
 	contains(t, p.agentbox("blocked"), unlisted.rule())
 	p.guestFails("docker run --rm --privileged --network host tools" + fetch)
-	contains(t, p.guestFails("docker pull "+hostAlias+":"+unlisted.port+"/image"), "Forbidden")
+	contains(t, p.guestFails("docker pull "+hostAlias+":"+unlisted.port+"/image"), "agentbox allow "+unlisted.rule())
 	if n := unlisted.connections.Load(); n != 0 {
 		t.Errorf("the unlisted server saw %d connections", n)
 	}

@@ -1,7 +1,9 @@
-package guestinit
+// Package early is the first phase of a guest's boot, which is the same for every sandbox.
+package early
 
 import (
 	"fmt"
+	"log"
 	"net"
 	"os"
 	"path/filepath"
@@ -13,12 +15,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// bootToLink is the first phase of the boot: drivers, and the port to the host.
-func bootToLink() (net.Conn, error) {
-	if err := mountAll(
-		filesystem{"devtmpfs", "/dev", unix.MS_NOSUID, "mode=755"},
-		filesystem{"proc", "/proc", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC, ""},
-		filesystem{"sysfs", "/sys", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC, ""},
+// Boot loads the drivers, and opens the port to the host.
+func Boot() (net.Conn, error) {
+	if err := Mount(
+		Filesystem{"devtmpfs", "/dev", unix.MS_NOSUID, "mode=755"},
+		Filesystem{"proc", "/proc", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC, ""},
+		Filesystem{"sysfs", "/sys", unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC, ""},
 	); err != nil {
 		return nil, err
 	}
@@ -34,7 +36,7 @@ func bootToLink() (net.Conn, error) {
 	}
 	startCPUs()
 	var port *os.File
-	err = await("the port to the host", func() bool {
+	err = Await("the port to the host", func() bool {
 		port = openPort()
 		return port != nil
 	})
@@ -45,7 +47,9 @@ func bootToLink() (net.Conn, error) {
 func startCPUs() {
 	switches, _ := filepath.Glob("/sys/devices/system/cpu/cpu[1-9]*/online")
 	for _, path := range switches {
-		warn(os.WriteFile(path, []byte("1"), 0))
+		if err := os.WriteFile(path, []byte("1"), 0); err != nil {
+			log.Print(err)
+		}
 	}
 }
 
@@ -71,7 +75,7 @@ func openPort() *os.File {
 		if err != nil {
 			return nil
 		}
-		_ = await("the host", func() bool {
+		_ = Await("the host", func() bool {
 			state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
 			_, err := unix.Poll(state, 0)
 			return err == nil && state[0].Revents == unix.POLLOUT
@@ -81,8 +85,8 @@ func openPort() *os.File {
 	return nil
 }
 
-// await polls for something that the kernel is setting up.
-func await(what string, ready func() bool) error {
+// Await polls for something that the kernel is setting up.
+func Await(what string, ready func() bool) error {
 	for deadline := time.Now().Add(30 * time.Second); !ready(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return fmt.Errorf("%s did not appear", what)
@@ -96,3 +100,23 @@ type serialPort struct{ *os.File }
 
 func (p serialPort) LocalAddr() net.Addr  { return &net.UnixAddr{Name: p.Name(), Net: "virtio"} }
 func (p serialPort) RemoteAddr() net.Addr { return p.LocalAddr() }
+
+// Filesystem is one that the kernel makes up.
+type Filesystem struct {
+	Kind, Target string
+	Flags        uintptr
+	Options      string
+}
+
+// Mount makes the targets that are missing.
+func Mount(filesystems ...Filesystem) error {
+	for _, f := range filesystems {
+		if err := os.MkdirAll(f.Target, 0o755); err != nil {
+			return err
+		}
+		if err := unix.Mount(f.Kind, f.Target, f.Kind, f.Flags, f.Options); err != nil {
+			return fmt.Errorf("mount %s: %w", f.Target, err)
+		}
+	}
+	return nil
+}
