@@ -95,7 +95,7 @@ func Take(ctx context.Context, clone string, r io.Reader, warn func(error)) erro
 	}
 	for {
 		part, err := parts.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a stream cut short.
+		if err == io.EOF { // A wrapped EOF is a stream cut short.
 			return offered.record(ctx, clone)
 		}
 		if err != nil {

@@ -133,7 +133,7 @@ func (s *Server) execute(ctx context.Context, entry *opened, command string) (st
 	default:
 		err = fmt.Errorf("Command failed with exit code %d", status) //nolint:staticcheck // It is a line of its own.
 	}
-	return "", fmt.Errorf("Docker execution failed:\n%w\n%s", err, output)
+	return "", fmt.Errorf("Docker execution failed:\n%w\n%s", err, output) //nolint:staticcheck // Clients match codebox's wording.
 }
 
 // endCommand ends what outlives the exec: daemons, and processes in containers.

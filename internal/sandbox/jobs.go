@@ -65,7 +65,7 @@ func (s Sandbox) job(ctx context.Context, spec jobs.Spec, read func(io.Reader) e
 	if err := read(output); err != nil {
 		end()
 		_ = output.Close()
-		<-ended
+		<-ended //nolint:errcheck // The reader has that failure, or caused it.
 		return err
 	}
 	_, _ = io.Copy(io.Discard, io.LimitReader(output, maxAnswerBytes))

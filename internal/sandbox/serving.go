@@ -96,7 +96,7 @@ func (s Sandbox) Serve(ctx context.Context, options ServeOptions) (tokens Tokens
 	}
 	err = s.locked(ctx, func(s Sandbox) error {
 		defer activity.Step(ctx, "Starting the server")()
-		if _, err := s.runningServer(ctx); err == nil {
+		if err := s.requireServer(ctx); err == nil {
 			return fmt.Errorf("%s is serving already\nSee it with agentbox status, or end it with: agentbox serve --stop", s.Name)
 		} else if !errors.Is(err, ErrNotServing) {
 			return err
@@ -163,16 +163,16 @@ func (s Sandbox) lackedRule(ctx context.Context, needed *allowlist.Rule) (string
 	return needed.String(), nil
 }
 
-// runningServer asks the running guest, and closes up behind a server that has gone.
-// The caller holds the lock.
-func (s Sandbox) runningServer(ctx context.Context) (Server, error) {
+// requireServer asks the running guest. The caller holds the lock.
+func (s Sandbox) requireServer(ctx context.Context) error {
 	listing, err := s.listJobs(ctx)
-	if err != nil {
-		return Server{}, err
+	if err == nil {
+		_, err = s.serverIn(ctx, listing)
 	}
-	return s.serverIn(ctx, listing)
+	return err
 }
 
+// serverIn also closes up behind a server that has gone.
 func (s Sandbox) serverIn(ctx context.Context, listing jobs.Listing) (Server, error) {
 	if i := slices.IndexFunc(listing.Jobs, isServer); i >= 0 && listing.Jobs[i].State == jobs.Running {
 		server, err := s.LastServer()
@@ -227,7 +227,7 @@ func (s Sandbox) StopServing(ctx context.Context) error {
 		if machine.State != driver.Running {
 			return cmp.Or(s.closeServing(ctx, false), ErrNotServing)
 		}
-		if _, err := s.runningServer(ctx); errors.Is(err, ErrNotServing) {
+		if err := s.requireServer(ctx); errors.Is(err, ErrNotServing) {
 			return err
 		}
 		return s.stopServer(ctx)
@@ -240,7 +240,7 @@ func (s Sandbox) ReplaceServerFiles(ctx context.Context, files ...jobs.File) err
 		if err := s.requireRunning(ctx); err != nil {
 			return err
 		}
-		if _, err := s.runningServer(ctx); err != nil {
+		if err := s.requireServer(ctx); err != nil {
 			return err
 		}
 		return s.job(ctx, jobs.Spec{Files: files}, ignore, "place")

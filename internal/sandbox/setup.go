@@ -110,7 +110,7 @@ func (s Sandbox) Approve(ctx context.Context, hosts []allowlist.Rule) error {
 		}
 		lacked := slices.DeleteFunc(slices.Clone(hosts), func(host allowlist.Rule) bool { return hasRule(rules, host) })
 		// Recorded first, so that no rule is left that a later list could not take back.
-		approved.Hosts, approved.Added = nil, append(added, lacked...)
+		approved.Hosts, approved.Added = nil, slices.Concat(added, lacked)
 		if err := statefile.Write(s.approvalFile(), approved); err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func TestBadFilesNameTheLineTheKeyAndTheFix(t *testing.T) {
 	for file, parts := range map[string][]string{
 		oneJob("61 * * * *"):                     {"line 3", "schedule", `like "0 3 * * *"`},
 		oneJob("0 0 30 2 *"):                     {"line 3", "no such date"},
-		good + "    modle: opus\n":               {"line 5", "modle", "model"},
+		good + "    modell: opus\n":              {"line 5", "modell", "model"},
 		good + "    timeout: 5\n":                {"line 5", "timeout", "30m"},
 		good + "    branch: x/{day}\n":           {"line 5", "{date}"},
 		good + "    workspace: ../x\n":           {"line 5", "outside the project"},

@@ -68,7 +68,7 @@ func (u *uploads) add(ctx context.Context, address string, fetcher *fetcher) (pa
 	case "http", "https":
 		data, err = fetcher.fetch(ctx, address)
 	default:
-		err = errors.New("its url must start with data:, http: or https:")
+		err = errors.New("its url must be a data:, http: or https: one")
 	}
 	if err != nil {
 		return "", err

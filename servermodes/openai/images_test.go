@@ -88,19 +88,19 @@ func TestDownloads(t *testing.T) {
 	var reached atomic.Bool
 	local := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		reached.Store(true)
-		io.WriteString(w, picture)
+		_, _ = io.WriteString(w, picture)
 	}))
 	defer local.Close()
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.Host + r.URL.Path {
 		case "pictures.example/cat":
-			io.WriteString(w, picture)
+			_, _ = io.WriteString(w, picture)
 		case "pictures.example/moved":
 			http.Redirect(w, r, "/cat", http.StatusFound)
 		case "pictures.example/inward":
 			http.Redirect(w, r, local.URL, http.StatusFound)
 		case "pictures.example/huge":
-			io.WriteString(w, picture+strings.Repeat("x", maxImageBytes))
+			_, _ = io.WriteString(w, picture+strings.Repeat("x", maxImageBytes))
 		default:
 			w.WriteHeader(http.StatusForbidden)
 		}

@@ -91,9 +91,9 @@ func TestWhatCountsAsACommand(t *testing.T) {
 
 func TestAFailedReloadKeepsTheOldSettings(t *testing.T) {
 	f := start(t, ownerOnly+"default: {model: opus}")
-	f.write(f.config.File, "allowed_chats: [5]\ndefault:\n  modle: haiku\n")
+	f.write(f.config.File, "allowed_chats: [5]\ndefault:\n  modell: haiku\n")
 	f.say(owner, "/reload")
-	wantParts(t, f.Next(owner).Text, "reload failed: ", "line 3", `"modle"`)
+	wantParts(t, f.Next(owner).Text, "reload failed: ", "line 3", `"modell"`)
 	f.talk("hi", "echo: hi")
 	f.wantOption("--model", "opus")
 

@@ -71,11 +71,12 @@ func (b *Bot) onUpload(ctx context.Context, chat botapi.Chat, message *models.Me
 	if err == nil {
 		file.name, err = saveNew(workspace.Dir, file.name, content)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		b.sayf(ctx, chat, "error: %v", err)
-	} else if strings.TrimSpace(message.Caption) == "" {
+	case strings.TrimSpace(message.Caption) == "":
 		b.sayf(ctx, chat, "saved %s", file.name)
-	} else {
+	default:
 		b.startRun(ctx, chat, b.turnFor(message, fmt.Sprintf("I have saved the file %s in your working folder.\n\n%s", file.name, message.Caption)))
 	}
 }

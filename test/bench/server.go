@@ -42,7 +42,7 @@ func (b bench) serve(home string, env []string) server {
 	}
 	go func() { _, _ = io.Copy(io.Discard, log) }()
 	s.url = "http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(s.url)
-	expect(`"ok":true`, answer(http.Get(s.url+"/healthz"))) //nolint:bodyclose // answer does.
+	expect(`"ok":true`, answer(http.Get(s.url+"/healthz")))
 	return s
 }
 
@@ -73,7 +73,7 @@ func (b bench) run(what, bin string, env []string, rounds int, target float64) {
 	times := medians(rounds, func() time.Duration {
 		return timed(func() {
 			body := strings.NewReader(`{"prompt": "Work", "noContinue": true}`)
-			expect(`"text":"Done."`, answer(http.Post(s.url+"/run", "application/json", body))) //nolint:bodyclose // answer does.
+			expect(`"text":"Done."`, answer(http.Post(s.url+"/run", "application/json", body)))
 		})
 	}, func() time.Duration {
 		direct := exec.CommandContext(b.ctx, filepath.Join(bin, "claude"), "-p")
@@ -92,7 +92,8 @@ func (b bench) server() {
 	must(claude.Install(b.ctx, get(claude.Fetch(b.ctx, dirs.FromEnvironment().Cache)), genuine))
 	model := httptest.NewServer(scriptedmodel.New(scriptedmodel.Script{Answer: "Done."}))
 	defer model.Close()
-	env := append(scriptedmodel.Claude(model.URL).Env, "HTTPS_PROXY="+model.URL)
+	env := scriptedmodel.Claude(model.URL).Env
+	env = append(env, "HTTPS_PROXY="+model.URL)
 	b.run("`POST /run`, the real `claude`; `claude -p`", filepath.Join(genuine, claude.Dir()), env, 6*b.rounds, 1.05)
 
 	var resident float64

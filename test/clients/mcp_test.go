@@ -140,7 +140,7 @@ func TestMCPWithCurl(t *testing.T) {
 	contains(t, s.shell(post+token+`-H 'mcp-session-id: `+session+`' -d '{"jsonrpc":"2.0","id":2,"method":"tools/list","params":{}}'`),
 		"run_prompt", "list_files", "read_file", "write_file", "delete_file")
 	for headers, status := range map[string]string{
-		`-H "Authorization: Bearer $API_TOKEN" `:                           "401",
+		`-H "Authorization: Bearer $API_TOKEN" `:                           "401", //nolint:gocritic // More options follow it.
 		token + `-H 'Host: mcp.example' -H 'Origin: https://mcp.example' `: "200",
 		token + `-H 'Host: other.example' `:                                "421",
 		token + `-H 'Origin: https://other.example' `:                      "403",

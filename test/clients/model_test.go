@@ -43,7 +43,7 @@ func newModel(t *testing.T) *model {
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.String() == pictureURL:
-		w.Write(picture())
+		_, _ = w.Write(picture())
 	case r.URL.Host != "":
 		http.Error(w, "not on the allowlist", http.StatusForbidden)
 	case r.Method == http.MethodPost && (r.URL.Path == "/v1/messages" || r.URL.Path == "/v1/responses"):

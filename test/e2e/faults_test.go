@@ -74,7 +74,7 @@ func (p project) interrupt(args []string, reached func() bool, victim string) {
 	} else if pid := map[string]int{"qemu": qemu, "supervisor": supervisor}[victim]; pid != 0 {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
-	<-ended
+	<-ended //nolint:errcheck // The test has interrupted it.
 }
 
 func after(delay time.Duration) func() bool {

@@ -80,6 +80,7 @@ func TestClaudeCodeOnTheHostUsesTheServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	provider := newServer(t, scriptedmodel.New(scriptedmodel.Script{Answer: "All done", Tool: func(output string) (string, string) {
+		t.Logf("the last tool said: %q", output)
 		switch {
 		case output == "":
 			return "mcp__box__open_workspace", `{"workspaceName": "shop"}`
@@ -90,7 +91,8 @@ func TestClaudeCodeOnTheHostUsesTheServer(t *testing.T) {
 	}}))
 	cmd := exec.CommandContext(t.Context(), filepath.Join(scratch, claude.Program()), "--print", "Work", "--allowedTools", "mcp__box",
 		"--strict-mcp-config", "--mcp-config", `{"mcpServers": {"box": {"command": "agentbox", "args": ["mcp"]}}}`)
-	cmd.Dir, cmd.Env = scratch, append(scriptedmodel.Claude(provider.URL).Env, "HOME="+scratch, "HTTPS_PROXY="+provider.URL)
+	cmd.Dir, cmd.Env = scratch, scriptedmodel.Claude(provider.URL).Env
+	cmd.Env = append(cmd.Env, "HOME="+scratch, "HTTPS_PROXY="+provider.URL)
 	for _, variable := range os.Environ() {
 		if strings.HasPrefix(variable, "XDG_") || strings.HasPrefix(variable, "AGENTBOX_") || strings.HasPrefix(variable, "PATH=") {
 			cmd.Env = append(cmd.Env, variable)

@@ -1,6 +1,7 @@
 package hostmcp
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,8 +23,7 @@ func TestCopiesAreApartAndFollowTheProjectsRules(t *testing.T) {
 	h.agentbox("exec", "--", "test", "!", "-e", "mine")
 
 	copyRules := func() string {
-		name := h.agentbox("status", "--all")
-		name = name[strings.Index(name, "project-copy-"):][:len("project-copy-12345678")]
+		name := regexp.MustCompile(`project-copy-\w+`).FindString(h.agentbox("status", "--all"))
 		cmd := h.command("allowlist")
 		cmd.Env = append(cmd.Env, "AGENTBOX_SANDBOX_NAME="+name)
 		rules, _ := cmd.CombinedOutput()

@@ -61,7 +61,7 @@ func (s *supervisor) boot(ctx context.Context, console *console) (*guest, error)
 	}
 	identity := link.Identity{Hostname: s.Folder.Name(), Workspace: record.Workspace, Entropy: make([]byte, 64)}
 	_, _ = rand.Read(identity.Entropy)
-	if _, err := g.call(ctx, diskLimit, link.Request{Kind: link.Configure, Identity: identity}); err != nil {
+	if err := g.call(ctx, diskLimit, link.Request{Kind: link.Configure, Identity: identity}); err != nil {
 		g.kill()
 		return nil, console.explain(stepFailed("set up the guest on its disk", err))
 	}
@@ -152,7 +152,7 @@ func greet(ctx context.Context, machine *vm.VM, hardware vm.Config) (*guest, err
 		return nil, err
 	}
 	g := &guest{vm: machine, session: session, emulated: !hardware.KVM}
-	if _, err := g.call(ctx, answerLimit, link.Request{Kind: link.Hello}); err != nil {
+	if err := g.call(ctx, answerLimit, link.Request{Kind: link.Hello}); err != nil {
 		return nil, stepFailed("greet the guest's init", err)
 	}
 	return g, nil
@@ -162,21 +162,21 @@ func stepFailed(step string, err error) error {
 	return fmt.Errorf("the boot failed at the step %q: %w", step, err)
 }
 
-func (g *guest) call(ctx context.Context, limit time.Duration, request link.Request) (link.Reply, error) {
+func (g *guest) call(ctx context.Context, limit time.Duration, request link.Request) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer from the guest in %s", limit))
 	defer cancel()
 	request.Time = time.Now()
-	reply, err := g.session.Call(ctx, request)
+	_, err := g.session.Call(ctx, request)
 	select {
 	case <-g.session.Done():
-		return reply, errors.New("the VM ended")
+		return errors.New("the VM ended")
 	default:
-		return reply, err
+		return err
 	}
 }
 
 func (g *guest) shutDown(ctx context.Context) error {
-	go func() { _, _ = g.call(ctx, shutdownLimit, link.Request{Kind: link.Shutdown}) }()
+	go func() { _ = g.call(ctx, shutdownLimit, link.Request{Kind: link.Shutdown}) }()
 	select {
 	case <-g.vm.Done():
 		return nil

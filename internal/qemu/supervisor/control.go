@@ -80,7 +80,7 @@ func (s *supervisor) serveCommand(ctx context.Context, conn *link.Conn) {
 func (s *supervisor) perform(ctx context.Context, g *guest, asked command) (*link.Conn, error) {
 	switch asked.Operation {
 	case opStatus:
-		_, err := g.call(ctx, 2*answerLimit, link.Request{Kind: link.Hello}) // the client gives up first
+		err := g.call(ctx, 2*answerLimit, link.Request{Kind: link.Hello}) // the client gives up first
 		return nil, err
 	case opExec:
 		ctx, cancel := context.WithTimeout(ctx, answerLimit)
@@ -89,7 +89,7 @@ func (s *supervisor) perform(ctx context.Context, g *guest, asked command) (*lin
 	case opSettle:
 		record, err := s.Folder.Read()
 		if err == nil {
-			_, err = g.call(ctx, 10*time.Minute, link.Request{Kind: link.Settle, Identity: link.Identity{Workspace: record.Workspace}})
+			err = g.call(ctx, 10*time.Minute, link.Request{Kind: link.Settle, Identity: link.Identity{Workspace: record.Workspace}})
 		}
 		return nil, err
 	case opReload:

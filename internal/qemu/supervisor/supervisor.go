@@ -87,7 +87,7 @@ func (s *supervisor) watch(ctx context.Context, g *guest) error {
 				return errors.New("the sandbox's folder was deleted")
 			}
 			// Every request carries the time, which mends the clock after the host has slept.
-			go func() { _, _ = g.call(ctx, tickInterval, link.Request{Kind: link.Hello}) }()
+			go func() { _ = g.call(ctx, tickInterval, link.Request{Kind: link.Hello}) }()
 		}
 	}
 }
@@ -95,6 +95,6 @@ func (s *supervisor) watch(ctx context.Context, g *guest) error {
 // reload acts on a change of the rules.
 func (s *supervisor) reload(ctx context.Context, g *guest) error {
 	s.proxy.Reload()
-	_, err := g.call(ctx, 10*time.Second, link.Request{Kind: link.HostPorts, Ports: s.proxy.HostPorts()})
+	err := g.call(ctx, 10*time.Second, link.Request{Kind: link.HostPorts, Ports: s.proxy.HostPorts()})
 	return err
 }
