@@ -38,13 +38,19 @@ func Assert(ctx context.Context, dir, hostURL string) error {
 	if _, err := os.Stat(filepath.Join(dir, ".git")); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("there is no Git repository at %s", dir)
 	}
-	if current, whole := readConfigFile(dir); whole && len(current.repairs(hostURL)) == 0 {
+	if Holds(dir, hostURL) {
 		return nil
 	}
 	if err := mend(ctx, git.Repo{Dir: dir}, hostURL); err != nil {
 		return fmt.Errorf("make %q the only remote: %w", HostRemote, err)
 	}
 	return nil
+}
+
+// Holds reports whether the clone's config file alone shows that Assert has nothing to mend.
+func Holds(dir, hostURL string) bool {
+	current, whole := readConfigFile(dir)
+	return whole && len(current.repairs(hostURL)) == 0
 }
 
 // readConfigFile reports whether .git/config alone tells the clone's settings.

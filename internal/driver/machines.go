@@ -54,6 +54,10 @@ type Spec struct {
 	CPUs     int
 	Memory   int64 // bytes
 	Disk     int64 // bytes
+	// Booted, unless it is nil, is called by a backend whose guest takes commands
+	// before it has the clone. Such a guest has agentbox's program already, and its
+	// clone will have the right remote. Booted must not wait.
+	Booted func()
 }
 
 // State is what a machine is doing.

@@ -21,12 +21,8 @@ type Content struct {
 
 // NewContent lists, in a guest, the LFS content that a repository's commits point
 // at and that the host did not give.
-func NewContent(ctx context.Context, repo git.Repo) ([]Content, error) {
-	common, err := gitread.CommonDir(ctx, repo)
-	if err != nil {
-		return nil, err
-	}
-	dir := gitDir(common)
+func NewContent(ctx context.Context, repo git.Repo, commonDir string) ([]Content, error) {
+	dir := gitDir(commonDir)
 	store, err := dir.lfsStore(ctx)
 	if err != nil {
 		return nil, err

@@ -58,6 +58,15 @@ type Settings struct {
 	CACerts []string `json:"ca_certs,omitempty"`
 }
 
+// TrustEnv points the tools that bring their own authorities at the system's, if those include a company's.
+func (s Settings) TrustEnv() []string {
+	const system = "=/etc/ssl/certs/ca-certificates.crt"
+	if len(s.CACerts) == 0 {
+		return nil
+	}
+	return []string{"NODE_EXTRA_CA_CERTS" + system, "SSL_CERT_FILE" + system, "REQUESTS_CA_BUNDLE" + system}
+}
+
 const caPrefix = "/usr/local/share/ca-certificates/agentbox-"
 
 // Unpack is the shell script with which the guest's root takes in an Archive.
@@ -73,13 +82,13 @@ elif [ -e $trusted ]; then
 	rm $trusted
 fi`
 
+// Uncover goes before an Unpack that replaces Binary, which a guest's init may have mounted.
+const Uncover = "! mountpoint -q " + Binary + " || umount --lazy " + Binary + "\n"
+
 // Archive writes the guest's files as a tar stream, for Unpack.
 // It names no folder, so the folders that exist keep their modes.
+// guestBinary is empty for a guest that has it already.
 func Archive(w io.Writer, guestBinary string, s Settings) error {
-	binary, err := os.ReadFile(guestBinary)
-	if err != nil {
-		return fmt.Errorf("read the guest's program: %w\ninstall it beside agentbox with: ./install.sh", err)
-	}
 	s.Version = SettingsVersion
 	settings, err := json.MarshalIndent(s, "", "  ")
 	if err != nil {
@@ -95,9 +104,15 @@ func Archive(w io.Writer, guestBinary string, s Settings) error {
 		content []byte
 	}
 	entries := []entry{
-		{tar.Header{Name: Binary, Mode: 0o755}, binary},
 		{tar.Header{Name: BriefingFile, Mode: 0o644}, []byte(briefing.Text(sandbox))},
 		{tar.Header{Name: SettingsFile, Mode: 0o644}, append(settings, '\n')},
+	}
+	if guestBinary != "" {
+		binary, err := os.ReadFile(guestBinary)
+		if err != nil {
+			return fmt.Errorf("read the guest's program: %w\ninstall it beside agentbox with: ./install.sh", err)
+		}
+		entries = append(entries, entry{tar.Header{Name: Binary, Mode: 0o755}, binary})
 	}
 	for i, cert := range s.CACerts {
 		entries = append(entries, entry{tar.Header{Name: fmt.Sprintf("%s%d.crt", caPrefix, i), Mode: 0o644}, []byte(cert)})

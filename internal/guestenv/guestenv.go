@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -97,4 +98,17 @@ func ReadValue(r io.Reader) (string, error) {
 		return "", errors.New("no value was given; for an empty one, write NAME=")
 	}
 	return value, nil
+}
+
+// PathIn is where a guest keeps its variables, given its user's home folder.
+func PathIn(home string) string {
+	return filepath.Join(home, ".local", "state", "agentbox", "env.json")
+}
+
+// Environ returns the variables as NAME=VALUE.
+func (v Variables) Environ() (entries []string) {
+	for _, name := range v.Names() {
+		entries = append(entries, name+"="+v[name])
+	}
+	return entries
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"agentbox/internal/guestconf"
 	"agentbox/internal/guestinit/early"
 )
 
@@ -38,12 +39,14 @@ func switchToDisk(workspace string) error {
 			return fmt.Errorf("move %s: %w", dir, err)
 		}
 	}
+	if workspace != "" {
+		warn(lendProgram())
+	}
 	if err := enterRoot(); err != nil {
 		return fmt.Errorf("change the root: %w", err)
 	}
-	if err := growRoot(); err != nil {
-		return fmt.Errorf("grow the file system: %w", err)
-	}
+	// The template leaves room enough for what can be written meanwhile.
+	go func() { warn(growRoot()) }()
 	filesystems := []early.Filesystem{
 		{Kind: "devpts", Target: "/dev/pts", Flags: unix.MS_NOSUID | unix.MS_NOEXEC, Options: "gid=5,mode=620,ptmxmode=666"},
 		{Kind: "tmpfs", Target: "/dev/shm", Flags: unix.MS_NOSUID | unix.MS_NODEV, Options: "mode=1777"},
@@ -56,6 +59,18 @@ func switchToDisk(workspace string) error {
 			early.Filesystem{Kind: "tmpfs", Target: "/run/lock", Flags: unix.MS_NOSUID | unix.MS_NODEV, Options: "mode=1777"})
 	}
 	return early.Mount(filesystems...)
+}
+
+// lendProgram shows this program at its path on the disk. It is in memory
+// already, and always of the host's release.
+func lendProgram() error {
+	path := newRoot + guestconf.Binary
+	if _, err := os.Lstat(path); err != nil {
+		if err := os.WriteFile(path, nil, 0o755); err != nil {
+			return err
+		}
+	}
+	return unix.Mount("/init", path, "", unix.MS_BIND, "")
 }
 
 func enterRoot() error {

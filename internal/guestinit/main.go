@@ -46,7 +46,7 @@ func run(ctx context.Context) error {
 	}
 	m := &machine{
 		session:   session,
-		programs:  remoteexec.Server{Reaper: remoteexec.NewReaper(ctx), Account: account},
+		programs:  remoteexec.Server{Reaper: remoteexec.NewReaper(ctx), Account: account, Shortcut: enterDirectly},
 		forwarder: newForwarder(session),
 	}
 	for {

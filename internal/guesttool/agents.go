@@ -73,7 +73,7 @@ func (t Tool) startAgent(ctx context.Context, a agent, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := t.setUpAgents(ctx, settings, dir, a); err != nil {
+	if err := t.brief(ctx, settings, dir, a); err != nil {
 		return err
 	}
 	argv, err := a.launch(args, login)
@@ -119,12 +119,17 @@ func dropHostKeys() error {
 	return nil
 }
 
-// setUpAgents briefs the agents and has them trust the clone and workDir.
-func (t Tool) setUpAgents(ctx context.Context, settings guestconf.Settings, workDir string, agents ...agent) error {
+// brief is setUpAgents with the clone's state as it is now.
+func (t Tool) brief(ctx context.Context, settings guestconf.Settings, workDir string, agents ...agent) error {
 	text, err := t.briefing(ctx, settings)
 	if err != nil {
 		return err
 	}
+	return t.setUpAgents(ctx, settings, text, workDir, agents...)
+}
+
+// setUpAgents briefs the agents and has them trust the clone and workDir.
+func (t Tool) setUpAgents(ctx context.Context, settings guestconf.Settings, text, workDir string, agents ...agent) error {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return err

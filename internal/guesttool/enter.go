@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentbox/gitlayout"
-	"agentbox/internal/guestconf"
 )
 
 func (t Tool) enterCommand() *cobra.Command {
@@ -36,21 +35,10 @@ func (t Tool) enterClone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(trustCompanyCA(settings), changeDir(settings.Workspace)); err != nil {
+	if err := errors.Join(setEnvironment(append(os.Environ(), settings.TrustEnv()...)), changeDir(settings.Workspace)); err != nil {
 		return err
 	}
 	return gitlayout.Assert(ctx, settings.Workspace, settings.HostURL)
-}
-
-// trustCompanyCA points the tools that bring their own authorities at the system's.
-func trustCompanyCA(settings guestconf.Settings) (err error) {
-	if len(settings.CACerts) == 0 {
-		return nil
-	}
-	for _, name := range []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"} {
-		err = errors.Join(err, os.Setenv(name, "/etc/ssl/certs/ca-certificates.crt"))
-	}
-	return err
 }
 
 func changeDir(dir string) error {

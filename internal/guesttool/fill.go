@@ -11,6 +11,7 @@ import (
 	"agentbox/internal/fill"
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
+	"agentbox/internal/project/gitread"
 )
 
 func (t Tool) fillCommand() *cobra.Command {
@@ -36,7 +37,7 @@ func (t Tool) fillCommand() *cobra.Command {
 }
 
 func (s *search) searchLFS(ctx context.Context, here place) error {
-	contents, err := fill.NewContent(ctx, here.Repo)
+	contents, err := fill.NewContent(ctx, here.Repo, here.commonDir)
 	work := guestconf.Work{Kind: guestconf.LFS, FileCount: len(contents)}
 	for _, content := range contents {
 		work.Files, work.Objects = append(work.Files, content.Name), append(work.Objects, content.OID)
@@ -49,7 +50,11 @@ func (s *search) searchLFS(ctx context.Context, here place) error {
 
 // snapshotLFS commits new LFS content as plain files, laid out as in .git/lfs/objects.
 func snapshotLFS(ctx context.Context, repo git.Repo) (string, error) {
-	contents, err := fill.NewContent(ctx, repo)
+	commonDir, err := gitread.CommonDir(ctx, repo)
+	if err != nil {
+		return "", err
+	}
+	contents, err := fill.NewContent(ctx, repo, commonDir)
 	if err != nil {
 		return "", err
 	}

@@ -29,10 +29,11 @@ func (t Tool) orient(ctx context.Context, settings guestconf.Settings) error {
 
 // briefing is the installed briefing, followed by the clone's present state.
 func (t Tool) briefing(ctx context.Context, settings guestconf.Settings) (string, error) {
-	text, err := os.ReadFile(t.BriefingFile)
+	standing, err := t.standingBriefing()
 	if err != nil {
-		return "", needsUpdate(fmt.Errorf("read the briefing: %w", err))
+		return "", err
 	}
+	text := []byte(standing)
 	facts, err := describeClone(ctx, git.Repo{Dir: settings.Workspace})
 	if err != nil {
 		facts = []string{"Git cannot read the clone: " + err.Error()}
@@ -40,6 +41,14 @@ func (t Tool) briefing(ctx context.Context, settings guestconf.Settings) (string
 	text = append(text, "\n## The clone's state\n\n"...)
 	for _, fact := range append([]string{"Workspace: " + settings.Workspace}, facts...) {
 		text = fmt.Appendf(text, "- %s\n", safetext.Line(fact))
+	}
+	return string(text), nil
+}
+
+func (t Tool) standingBriefing() (string, error) {
+	text, err := os.ReadFile(t.BriefingFile)
+	if err != nil {
+		return "", needsUpdate(fmt.Errorf("read the briefing: %w", err))
 	}
 	return string(text), nil
 }

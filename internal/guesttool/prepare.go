@@ -19,13 +19,19 @@ const (
 )
 
 func (t Tool) prepare(ctx context.Context, settings guestconf.Settings) error {
+	return errors.Join(gitlayout.Assert(ctx, settings.Workspace, settings.HostURL), t.prepareHome(ctx, settings))
+}
+
+// prepareHome does not look at the clone, which may still be on its way. The
+// wrappers add its state to the briefing at each start.
+func (t Tool) prepareHome(ctx context.Context, settings guestconf.Settings) error {
 	// A VM that is killed next must not come back with half of agentbox's files.
 	defer syncDisk(settings.Workspace)
-	return errors.Join(
-		gitlayout.Assert(ctx, settings.Workspace, settings.HostURL),
-		setIdentity(ctx, settings),
-		t.setUpAgents(ctx, settings, settings.Workspace, claude(), codex()),
-	)
+	text, err := t.standingBriefing()
+	if err != nil {
+		return err
+	}
+	return errors.Join(setIdentity(ctx, settings), t.setUpAgents(ctx, settings, text, settings.Workspace, claude(), codex()))
 }
 
 // setIdentity gives Git the user's name and email. Where the host has none, a

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
@@ -19,44 +20,46 @@ import (
 const namedFiles = 10
 
 func (t Tool) report(ctx context.Context, settings guestconf.Settings) error {
-	unsaved, err := findUnsaved(ctx, settings.Workspace)
-	if err != nil {
+	s := searchFrom(ctx, settings.Workspace)
+	if err := errors.Join(s.failures...); err != nil {
 		return err
 	}
-	clone := git.Repo{Dir: settings.Workspace}
-	report := guestconf.Report{Version: guestconf.ReportVersion, Branches: []guestconf.Branch{}, Unsaved: unsaved}
-	if report.Branch, err = currentBranch(ctx, clone); err != nil {
-		return err
-	}
-	branches, err := listCommitRefs(ctx, clone, localBranches)
-	if err != nil {
-		return err
-	}
-	for _, branch := range branches {
-		report.Branches = append(report.Branches, guestconf.Branch{Name: strings.TrimPrefix(branch.Name, localBranches), ID: branch.ID})
+	report := guestconf.Report{Version: guestconf.ReportVersion, Branch: s.clone.branch, Branches: []guestconf.Branch{}, Unsaved: s.found}
+	for _, ref := range s.clone.refs {
+		if name, isBranch := strings.CutPrefix(ref.Name, localBranches); isBranch {
+			report.Branches = append(report.Branches, guestconf.Branch{Name: name, ID: ref.ID})
+		}
 	}
 	return json.NewEncoder(t.Stdout).Encode(report)
 }
 
 // search walks a clone, its linked work trees and the repositories inside them.
+// Every diff waits for it, so it starts no Git that could have nothing to say.
 type search struct {
-	cloneGitDir string
-	visited     map[string]bool // work trees and Git folders
-	found       []guestconf.Work
-	failures    []error
+	clone    place
+	visited  map[string]bool // work trees and Git folders
+	found    []guestconf.Work
+	failures []error
 }
 
 // findUnsaved returns what it found even when some place could not be searched.
 func findUnsaved(ctx context.Context, workspace string) ([]guestconf.Work, error) {
+	s := searchFrom(ctx, workspace)
+	return s.found, errors.Join(s.failures...)
+}
+
+func searchFrom(ctx context.Context, workspace string) search {
 	s := search{visited: map[string]bool{}, found: []guestconf.Work{}}
 	s.visit(ctx, workspace, "")
-	return s.found, errors.Join(s.failures...)
+	return s
 }
 
 // place is a work tree under search.
 type place struct {
 	git.Repo
-	nested bool
+	gitDir, commonDir, branch string
+	refs                      []transfer.Ref
+	nested                    bool
 	// saved holds the revisions whose history needs no rescue.
 	saved []string
 }
@@ -73,24 +76,39 @@ func (s *search) visit(ctx context.Context, dir, pinned string) {
 }
 
 func (s *search) searchTree(ctx context.Context, tree git.Repo, pinned string) error {
+	here := place{Repo: tree, saved: []string{"--branches", "--glob=" + hostBranches + "*"}}
+	// This takes longest, and needs nothing of the rest.
+	readFiles := sync.OnceValues(func() (changes, error) { return readChanges(ctx, tree) })
+	go readFiles()    //nolint:errcheck // The later call has the error.
+	defer readFiles() //nolint:errcheck // It only waits.
 	// Naming the folder keeps git from mistaking a repository above a damaged one for it.
-	commonDir, err := tree.Output(ctx, "--git-dir=.git", "rev-parse", "--path-format=absolute", "--git-common-dir")
+	folders, err := tree.Output(ctx, "--git-dir=.git", "rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir")
 	if err != nil {
 		return err
 	}
-	if s.cloneGitDir == "" {
-		s.cloneGitDir = commonDir
+	// Both paths hold the same line breaks, if any.
+	lines := strings.Split(folders, "\n")
+	here.commonDir, here.gitDir = strings.Join(lines[:len(lines)/2], "\n"), strings.Join(lines[len(lines)/2:], "\n")
+	var branchErr, refsErr error
+	here.branch, branchErr = currentBranch(ctx, tree)
+	isNew := !s.visited[here.commonDir]
+	if isNew {
+		here.refs, refsErr = listCommitRefs(ctx, tree, "refs/")
 	}
-	here := place{Repo: tree, saved: []string{"--branches", "--glob=" + hostBranches + "*"}}
-	if commonDir != s.cloneGitDir {
+	if s.clone.Dir == "" {
+		s.clone = here
+	}
+	if here.commonDir != s.clone.commonDir {
 		here.nested, here.saved = true, append([]string{"--remotes"}, strings.Fields(pinned)...)
 	}
-	failures := []error{s.searchHead(ctx, here)}
-	if !s.visited[commonDir] {
-		s.visited[commonDir] = true
+	failures := []error{branchErr, refsErr, s.searchHead(ctx, here)}
+	if isNew {
+		s.visited[here.commonDir] = true
 		failures = append(failures, s.searchStashes(ctx, here), s.searchRefs(ctx, here), s.searchLFS(ctx, here), s.searchLinkedTrees(ctx, here, pinned))
 	}
-	return errors.Join(append(failures, s.searchFiles(ctx, here))...)
+	changed, err := readFiles()
+	s.addFiles(ctx, here, changed)
+	return errors.Join(append(failures, err)...)
 }
 
 func (s *search) add(here place, work guestconf.Work) {
@@ -98,11 +116,7 @@ func (s *search) add(here place, work guestconf.Work) {
 	s.found = append(s.found, work)
 }
 
-func (s *search) searchFiles(ctx context.Context, here place) error {
-	changed, err := readChanges(ctx, here.Repo)
-	if err != nil {
-		return err
-	}
+func (s *search) addFiles(ctx context.Context, here place, changed changes) {
 	if n := len(changed.files); n > 0 {
 		s.add(here, guestconf.Work{Kind: guestconf.Uncommitted, FileCount: n, Files: changed.files[:min(n, namedFiles)]})
 	}
@@ -112,7 +126,6 @@ func (s *search) searchFiles(ctx context.Context, here place) error {
 	for _, path := range changed.submodules {
 		s.visit(ctx, filepath.Join(here.Dir, path), pinnedByRemote(ctx, here.Repo, path))
 	}
-	return nil
 }
 
 // pinnedByRemote returns the submodule's commit in the newest fetched commit
@@ -129,19 +142,15 @@ func pinnedByRemote(ctx context.Context, parent git.Repo, path string) string {
 // searchHead finds commits on a detached HEAD, and the changes that an
 // unfinished rebase or merge has put aside.
 func (s *search) searchHead(ctx context.Context, here place) error {
-	gitDir, err := here.Output(ctx, "rev-parse", "--absolute-git-dir")
-	if err != nil {
-		return err
-	}
 	for _, file := range []string{"rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"} {
-		if id, err := os.ReadFile(filepath.Join(gitDir, file)); err == nil {
+		if id, err := os.ReadFile(filepath.Join(here.gitDir, file)); err == nil {
 			s.add(here, guestconf.Work{Kind: guestconf.Stash, Name: "autostash", ID: strings.TrimSpace(string(id))})
 		} else if !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
 	}
-	if branch, err := currentBranch(ctx, here.Repo); err != nil || branch != "" {
-		return err
+	if here.branch != "" {
+		return nil
 	}
 	head, err := here.Output(ctx, "rev-parse", "--verify", "HEAD")
 	if err != nil {
@@ -151,6 +160,9 @@ func (s *search) searchHead(ctx context.Context, here place) error {
 }
 
 func (s *search) searchStashes(ctx context.Context, here place) error {
+	if !slices.ContainsFunc(here.refs, func(ref transfer.Ref) bool { return ref.Name == "refs/stash" }) {
+		return nil
+	}
 	stashes, err := here.Records(ctx, "stash", "list", "-z", "--format=%H %gs")
 	for _, stash := range stashes {
 		id, message, _ := strings.Cut(stash, " ")
@@ -160,13 +172,10 @@ func (s *search) searchStashes(ctx context.Context, here place) error {
 }
 
 func (s *search) searchRefs(ctx context.Context, here place) error {
-	refs, err := listCommitRefs(ctx, here.Repo, "refs/")
-	if err != nil {
-		return err
-	}
 	var candidates []guestconf.Work
-	for _, ref := range refs {
-		if ref.Name != "refs/stash" && !strings.HasPrefix(ref.Name, transfer.RescuePrefix) {
+	for _, ref := range here.refs {
+		isSaved := !here.nested && (strings.HasPrefix(ref.Name, localBranches) || strings.HasPrefix(ref.Name, hostBranches))
+		if !isSaved && ref.Name != "refs/stash" && !strings.HasPrefix(ref.Name, transfer.RescuePrefix) {
 			candidates = append(candidates, guestconf.Work{Kind: guestconf.OtherRef, Name: ref.Name, ID: ref.ID})
 		}
 	}
@@ -174,6 +183,9 @@ func (s *search) searchRefs(ctx context.Context, here place) error {
 }
 
 func (s *search) searchLinkedTrees(ctx context.Context, here place, pinned string) error {
+	if !exists(filepath.Join(here.commonDir, "worktrees")) {
+		return nil
+	}
 	out, err := here.Output(ctx, "worktree", "list", "--porcelain", "-z")
 	if err != nil {
 		return err
@@ -195,6 +207,9 @@ func (s *search) searchLinkedTrees(ctx context.Context, here place, pinned strin
 
 // addUnreached adds the candidates whose commits lie outside the saved history.
 func (s *search) addUnreached(ctx context.Context, here place, candidates ...guestconf.Work) error {
+	if len(candidates) == 0 {
+		return nil
+	}
 	var tips, commits strings.Builder
 	for _, candidate := range candidates {
 		tips.WriteString(candidate.ID + "\n")

@@ -26,11 +26,7 @@ const (
 func (t Tool) sshCommand() *cobra.Command {
 	step := func(use string, run func(dir string) error) *cobra.Command {
 		return &cobra.Command{Use: use, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-			dir, err := inState("ssh")
-			if err != nil {
-				return err
-			}
-			return run(dir)
+			return run(filepath.Join(os.Getenv("HOME"), ".local", "state", "agentbox", "ssh"))
 		}}
 	}
 	command := &cobra.Command{Use: "ssh", Hidden: true}

@@ -43,7 +43,7 @@ func (t Tool) hostFetch(ctx context.Context, settings guestconf.Settings) error 
 	if err := t.sync(ctx, settings, syncOptions{}); err != nil {
 		return err
 	}
-	return t.setUpAgents(ctx, settings, settings.Workspace, claude(), codex())
+	return t.brief(ctx, settings, settings.Workspace, claude(), codex())
 }
 
 func (t Tool) sync(ctx context.Context, settings guestconf.Settings, options syncOptions) error {

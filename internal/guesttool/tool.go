@@ -88,6 +88,7 @@ func (t Tool) program(name string) *cobra.Command {
 			},
 		},
 		t.command("prepare", "Set up the clone's remote, the Git identity and both agents", t.prepare),
+		t.command("prepare-home", "Set up the Git identity and both agents", t.prepareHome),
 		t.command("report", "List the branches and the unsaved work, as JSON", t.report),
 		t.command("rescue", "Commit the unsaved work under refs of its own", t.rescue),
 		t.enterCommand(),

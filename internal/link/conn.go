@@ -50,6 +50,9 @@ func Receive[T any](c *Conn, limit int) (T, error) {
 	}
 }
 
+// spliceBytes is one frame of the link. Under emulation each write costs more than its bytes.
+const spliceBytes = 64 << 10
+
 // Splice copies both ways, passing on each half-close, and closes both
 // connections when both directions have ended or one has failed.
 func Splice(a, b HalfCloser) {
@@ -62,7 +65,7 @@ func Splice(a, b HalfCloser) {
 	for _, direction := range []struct{ to, from HalfCloser }{{a, b}, {b, a}} {
 		copying.Go(func() {
 			source := &watchedReader{reader: direction.from}
-			_, _ = io.Copy(direction.to, source)
+			_, _ = io.CopyBuffer(struct{ io.Writer }{direction.to}, source, make([]byte, spliceBytes))
 			// A failed write leaves the other direction alone: a server that
 			// stopped reading may still have its answer on the way.
 			if source.failed {

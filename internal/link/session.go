@@ -33,7 +33,10 @@ func Host(conn net.Conn, incoming uint32) (*Session, error) {
 
 // Guest is the guest's end of conn.
 func Guest(conn net.Conn) (*Session, error) {
-	mux, err := yamux.Server(conn, muxConfig(4096), nil)
+	config := muxConfig(4096)
+	// This memory is the guest's own, and keeps a download from waiting on each answer.
+	config.InitialStreamWindowSize, config.MaxStreamWindowSize = 4*window, 4*window
+	mux, err := yamux.Server(conn, config, nil)
 	return &Session{mux}, err
 }
 

@@ -27,6 +27,8 @@ func KillTagged(tag string) {
 // has inherited its tag, and any child of a member.
 type family struct {
 	tag string
+	// forks is the machine's count of them before the agent started, or 0.
+	forks int
 	// known keeps members that lose their parent between two searches.
 	known map[identity]bool
 }
@@ -56,7 +58,7 @@ func (f *family) kill(leader int) {
 func (f *family) signal(leader int, signal syscall.Signal) (reached int) {
 	children := map[int][]entry{}
 	var members []entry
-	for _, process := range liveProcesses() {
+	for _, process := range liveProcesses(f.candidates(leader)) {
 		if process.session == leader || f.known[process.identity] || f.isTagged(process.pid) {
 			members = append(members, process)
 		} else {
@@ -80,16 +82,48 @@ func (f *family) isTagged(pid int) bool {
 	return err == nil && bytes.Contains(environment, []byte(tagVariable+f.tag+"\x00"))
 }
 
-// liveProcesses leaves out zombies, kernel threads and whatever ends meanwhile.
-func liveProcesses() []entry {
-	names, _ := os.ReadDir("/proc")
-	var found []entry
+// candidates lists the processes that could be members. While too few have been
+// made for the numbers to come round, those are the ones from the leader's on.
+func (f *family) candidates(leader int) []int {
+	const few = 200
+	first := 0
+	if f.forks > 0 && newestPID() >= leader && forkCount()-f.forks < few {
+		first = leader
+	}
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	var pids []int
 	for _, name := range names {
-		pid, err := strconv.Atoi(name.Name())
-		if err != nil {
-			continue
+		if pid, err := strconv.Atoi(name); err == nil && pid >= first {
+			pids = append(pids, pid)
 		}
-		stat, err := os.ReadFile("/proc/" + name.Name() + "/stat")
+	}
+	return pids
+}
+
+func forkCount() int {
+	stat, _ := os.ReadFile("/proc/stat")
+	_, rest, _ := bytes.Cut(stat, []byte("\nprocesses "))
+	count, _, _ := bytes.Cut(rest, []byte("\n"))
+	n, _ := strconv.Atoi(string(count))
+	return n
+}
+
+func newestPID() int {
+	load, _ := os.ReadFile("/proc/loadavg")
+	pid, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
+	return pid
+}
+
+// liveProcesses leaves out zombies, kernel threads and whatever ends meanwhile.
+func liveProcesses(pids []int) []entry {
+	var found []entry
+	for _, pid := range pids {
+		stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 		// The fields follow the program's name, which may hold anything.
 		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 		if err != nil || len(fields) < 21 || fields[0][0] == 'Z' || string(fields[20]) == "0" {

@@ -26,6 +26,9 @@ func (d Driver) Create(ctx context.Context, spec driver.Spec) (driver.Machine, e
 	if err != nil {
 		return driver.Machine{}, err
 	}
+	if spec.Booted != nil {
+		spec.Booted()
+	}
 	err = driver.Guest{Executor: d, Name: spec.Name}.Run(ctx, driver.Command{Args: []string{
 		"git", "clone", "--quiet", "--origin", gitlayout.HostRemote, "--branch", spec.Branch,
 		"--config", "core.fsync=all", "--", link.HostURL, spec.Project,

@@ -31,6 +31,14 @@ type Account struct {
 type Server struct {
 	Reaper  *Reaper
 	Account func(root bool) Account
+	// Shortcut, unless it is nil, may replace a user's program with one that comes to the same.
+	Shortcut func(Program) Program
+}
+
+// Program is what a Server starts.
+type Program struct {
+	Args, Env []string
+	Dir       string
 }
 
 // Serve runs one program and closes conn.
@@ -110,7 +118,11 @@ func (s Server) run(start request, control, stdio, stderr *link.Conn) (uint8, er
 }
 
 func (s Server) spawn(start request, account Account, streams *streams) (int, <-chan uint8, error) {
-	args := convert[string](start.Args)
+	program := Program{Args: convert[string](start.Args), Env: slices.Concat(account.Env, convert[string](start.Env)), Dir: cmp.Or(start.Dir, account.Home)}
+	if s.Shortcut != nil && !start.Root {
+		program = s.Shortcut(program)
+	}
+	args, dir := program.Args, program.Dir
 	if len(args) == 0 {
 		return 0, nil, errors.New("no command was given")
 	}
@@ -121,9 +133,8 @@ func (s Server) spawn(start request, account Account, streams *streams) (int, <-
 			return 0, nil, err
 		}
 	}
-	dir := cmp.Or(start.Dir, account.Home)
 	// Environ keeps the last value of each name.
-	env := (&exec.Cmd{Env: slices.Concat(account.Env, convert[string](start.Env))}).Environ()
+	env := (&exec.Cmd{Env: program.Env}).Environ()
 	pid, ended, err := s.Reaper.start(path, args, &syscall.ProcAttr{
 		Dir: dir, Env: env, Files: streams.childDescriptors(),
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: start.Terminal != nil, Credential: account.Credential},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sync/errgroup"
 
 	"agentbox/internal/driver"
 	"agentbox/internal/fill"
@@ -125,18 +126,26 @@ func (s Sandbox) requireFreeName(ctx context.Context) error {
 
 func (s Sandbox) build(ctx context.Context, branch string, system driver.Template, home homefiles.Files) error {
 	settings := s.manager.Config
+	var beside errgroup.Group
+	installing := false
 	machine, err := s.Driver.Create(ctx, driver.Spec{
+		Booted: func() {
+			installing = true
+			beside.Go(func() error { return s.install(ctx, home, besideClone) })
+		},
 		Name: s.Name, Project: s.Project, Branch: branch, Template: system,
 		Allow: settings.Network, CPUs: settings.CPUs, Memory: settings.Memory, Disk: settings.Disk,
 	})
-	if err != nil {
+	if err := collect(err, beside.Wait()); err != nil {
 		return err
 	}
 	if machine.Emulated {
 		s.manager.warnf("%s", EmulationNotice(machine))
 	}
-	if err := s.install(ctx, home); err != nil {
-		return err
+	if !installing {
+		if err := s.install(ctx, home, whole); err != nil {
+			return err
+		}
 	}
 	if err := s.sendAgents(ctx, s.manager.chosenAgents()...); err != nil {
 		return err

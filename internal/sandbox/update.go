@@ -32,7 +32,7 @@ func (s Sandbox) Update(ctx context.Context, options UpdateOptions) error {
 		if err != nil {
 			return err
 		}
-		err = collect(s.install(ctx, home), s.attachHost(ctx), s.resendVariables(ctx))
+		err = collect(s.install(ctx, home, whole), s.attachHost(ctx), s.resendVariables(ctx))
 		if err == nil && options.Agents {
 			err = s.sendAgents(ctx, agentpkg.Claude().At(s.manager.Config.ClaudeVersion), agentpkg.Codex().At(s.manager.Config.CodexVersion))
 		}

@@ -88,6 +88,7 @@ func TestANightlyJobEndsAsABranchToMerge(t *testing.T) {
 	report := telegram.Next(chat)
 	contains(t, report.Text, "[nightly]", "Committed nightly.txt", "Commits on cron/nightly", "Add nightly.txt")
 
+	eventually(t, "the message's filing", func() bool { return p.guest("find ~/.aicodebox -name telegram.json") != "" })
 	model.SetScript(commitScript("reply.txt"))
 	telegram.Post(chat, chat, models.Message{Text: "Add one more", ReplyToMessage: report.Message()})
 	eventually(t, "the answer to the reply", func() bool { return len(telegram.Unread()) > 0 })

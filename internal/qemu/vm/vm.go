@@ -154,7 +154,9 @@ func (c Config) arguments() []string {
 	kernel := []string{"console=ttyS0", "loglevel=4", "reboot=t", "panic=-1", "cryptomgr.notests"}
 	if !c.KVM {
 		// Left to calibrate its clock under emulation, the kernel hangs at random.
-		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", hostTSCKilohertz()), "tsc=reliable")
+		// With lpj, at 250 ticks a second, no CPU spends seconds calibrating its delays.
+		kilohertz := hostTSCKilohertz()
+		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", kilohertz), "tsc=reliable", fmt.Sprintf("lpj=%d", 4*kilohertz))
 		// The kernel patches its own code as it boots, and a second emulated CPU
 		// may run a stale copy and crash. Init starts the others afterwards.
 		kernel = append(kernel, "maxcpus=1")
