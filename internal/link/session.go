@@ -36,6 +36,8 @@ func Guest(conn net.Conn) (*Session, error) {
 	config := muxConfig(4096)
 	// This memory is the guest's own, and keeps a download from waiting on each answer.
 	config.InitialStreamWindowSize, config.MaxStreamWindowSize = 4*window, 4*window
+	// The port gives a page at a time, so a buffer would only add a copy.
+	config.ReadBufSize = 0
 	mux, err := yamux.Server(conn, config, nil)
 	return &Session{mux}, err
 }

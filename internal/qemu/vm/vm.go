@@ -172,7 +172,8 @@ func (c Config) arguments() []string {
 func (c Config) hardware() []string {
 	accelerator, cpu := "kvm", "host"
 	if !c.KVM {
-		accelerator, cpu = "tcg", "max"
+		// Emulated, a string move goes byte by byte, and a fifth level lengthens every page walk.
+		accelerator, cpu = "tcg", "max,erms=off,fsrm=off,la57=off"
 	}
 	return []string{
 		"-M", "microvm,rtc=on", "-accel", accelerator, "-cpu", cpu,
