@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -27,16 +29,26 @@ func KillTagged(tag string) {
 // has inherited its tag, and any child of a member.
 type family struct {
 	tag string
-	// forks is the machine's count of them before the agent started, or 0.
+	// forks and since are the machine's count of forks, and of clock ticks,
+	// before the agent started. They are 0 if that is unknown.
 	forks int
+	since int64
 	// known keeps members that lose their parent between two searches.
 	known map[identity]bool
+}
+
+// newFamily is for an agent that is about to start.
+func newFamily(tag string) *family {
+	const tick = 10 * time.Millisecond
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // Zero only widens the search.
+	return &family{tag: tag, forks: forkCount(), since: uptime.Nano()/int64(tick) - 1}
 }
 
 // identity tells a process from a later one with the same number.
 type identity struct {
 	pid     int
-	started string
+	started int64
 }
 
 type entry struct {
@@ -59,7 +71,7 @@ func (f *family) signal(leader int, signal syscall.Signal) (reached int) {
 	children := map[int][]entry{}
 	var members []entry
 	for _, process := range liveProcesses(f.candidates(leader)) {
-		if process.session == leader || f.known[process.identity] || f.isTagged(process.pid) {
+		if process.session == leader || f.known[process.identity] || process.started >= f.since && f.isTagged(process.pid) {
 			members = append(members, process)
 		} else {
 			children[process.parent] = append(children[process.parent], process)
@@ -84,21 +96,17 @@ func (f *family) isTagged(pid int) bool {
 
 // candidates lists the processes that could be members. While too few have been
 // made for the numbers to come round, those are the ones from the leader's on.
-func (f *family) candidates(leader int) []int {
-	const few = 200
-	first := 0
-	if f.forks > 0 && newestPID() >= leader && forkCount()-f.forks < few {
-		first = leader
+func (f *family) candidates(leader int) (pids []int) {
+	const few = 50
+	if newest := newestPID(); f.forks > 0 && newest >= leader && newest-leader < few && forkCount()-f.forks < few {
+		for pid := leader; pid <= newest; pid++ {
+			pids = append(pids, pid)
+		}
+		return pids
 	}
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	var pids []int
+	names, _ := os.ReadDir("/proc")
 	for _, name := range names {
-		if pid, err := strconv.Atoi(name); err == nil && pid >= first {
+		if pid, err := strconv.Atoi(name.Name()); err == nil {
 			pids = append(pids, pid)
 		}
 	}
@@ -129,7 +137,8 @@ func liveProcesses(pids []int) []entry {
 		if err != nil || len(fields) < 21 || fields[0][0] == 'Z' || string(fields[20]) == "0" {
 			continue
 		}
-		process := entry{identity: identity{pid, string(fields[19])}}
+		process := entry{identity: identity{pid: pid}}
+		process.started, _ = strconv.ParseInt(string(fields[19]), 10, 64)
 		process.parent, _ = strconv.Atoi(string(fields[1]))
 		process.session, _ = strconv.Atoi(string(fields[3]))
 		found = append(found, process)

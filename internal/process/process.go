@@ -78,7 +78,7 @@ func Run(ctx context.Context, spec Spec) (Exit, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
-	kin := &family{tag: spec.Tag, forks: forkCount()}
+	kin := newFamily(spec.Tag)
 	cmd.Cancel = func() error {
 		kin.signal(cmd.Process.Pid, syscall.SIGTERM)
 		return nil
