@@ -3,8 +3,10 @@ package servermodes
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -35,9 +37,17 @@ func (e *Engine) readSession(path string) sessionRecord {
 	return record
 }
 
+// writeSession does not wait for the disk, as the agent does not for the conversation itself.
 func (e *Engine) writeSession(path string, record sessionRecord) {
 	record.Version = sessionVersion
-	if err := statefile.Write(path, record); err != nil {
+	text, err := json.Marshal(record)
+	if err == nil {
+		err = errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", text, 0o600))
+	}
+	if err == nil {
+		err = os.Rename(path+".new", path)
+	}
+	if err != nil {
 		e.config.Log.Warn("cannot save a session record", "error", err)
 	}
 }
