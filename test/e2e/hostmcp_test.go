@@ -92,7 +92,7 @@ func TestClaudeCodeOnTheHostUsesTheServer(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), filepath.Join(scratch, claude.Program()), "--print", "Work", "--allowedTools", "mcp__box",
 		"--strict-mcp-config", "--mcp-config", `{"mcpServers": {"box": {"command": "agentbox", "args": ["mcp"]}}}`)
 	cmd.Dir, cmd.Env = scratch, scriptedmodel.Claude(provider.URL).Env
-	cmd.Env = append(cmd.Env, "HOME="+scratch, "HTTPS_PROXY="+provider.URL)
+	cmd.Env = append(cmd.Env, "HOME="+scratch, "HTTPS_PROXY="+provider.URL, "ENABLE_TOOL_SEARCH=false")
 	for _, variable := range os.Environ() {
 		if strings.HasPrefix(variable, "XDG_") || strings.HasPrefix(variable, "AGENTBOX_") || strings.HasPrefix(variable, "PATH=") {
 			cmd.Env = append(cmd.Env, variable)
