@@ -41,6 +41,6 @@ unset AGENTBOX_SANDBOX_NAME AGENTBOX_TEMPLATE_SETUP
 printf '[user]\nname = Benchmark\nemail = bench@agentbox.example\n' >"$BENCH_DIR/gitconfig"
 export BENCH_DIR PATH=$BENCH_DIR/bin:$tools/node_modules/.bin:$PATH GIT_CONFIG_GLOBAL=$BENCH_DIR/gitconfig GIT_CONFIG_NOSYSTEM=1 \
 	XDG_CONFIG_HOME=$BENCH_DIR/config XDG_DATA_HOME=$BENCH_DIR/data XDG_STATE_HOME=$BENCH_DIR/state XDG_CACHE_HOME=$cache \
-	AGENTBOX_BACKEND=qemu AGENTBOX_NETWORK=none AGENTBOX_MEMORY=2G AGENTBOX_CPUS=2
+	AGENTBOX_BACKEND=qemu AGENTBOX_NETWORK=none AGENTBOX_MEMORY=2G AGENTBOX_CPUS=${AGENTBOX_CPUS:-2}
 agentbox template "${template[@]}" >&2
 AGENTBOX_TEMPLATE=$(agentbox template ls --json | sed -n 's/.*"name": "\(.*\)".*/\1/p') "$BENCH_DIR/bin/bench" "${options[@]}"

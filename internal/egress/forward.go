@@ -9,6 +9,8 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+
+	"agentbox/internal/link"
 )
 
 func (s *session) proxyRequest(ctx context.Context, w http.ResponseWriter, request *http.Request) error {
@@ -86,9 +88,16 @@ func (s *session) forward(w http.ResponseWriter, request *http.Request, scheme s
 		},
 		Transport:     s.transport,
 		FlushInterval: -1,
+		BufferPool:    frames{},
 		ErrorLog:      slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 		ErrorHandler:  func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
 	}
 	forwarder.ServeHTTP(w, request)
 	return err
 }
+
+// frames has an answer copied in pieces that fill the link's frames.
+type frames struct{}
+
+func (frames) Get() []byte { return make([]byte, link.FrameBytes) }
+func (frames) Put([]byte)  {}

@@ -50,8 +50,8 @@ func Receive[T any](c *Conn, limit int) (T, error) {
 	}
 }
 
-// spliceBytes is one frame of the link. Under emulation each write costs more than its bytes.
-const spliceBytes = 64 << 10
+// FrameBytes is the most that one frame of the link holds. Under emulation a small write costs nearly as much.
+const FrameBytes = 64 << 10
 
 // Splice copies both ways, passing on each half-close, and closes both
 // connections when both directions have ended or one has failed.
@@ -65,7 +65,7 @@ func Splice(a, b HalfCloser) {
 	for _, direction := range []struct{ to, from HalfCloser }{{a, b}, {b, a}} {
 		copying.Go(func() {
 			source := &watchedReader{reader: direction.from}
-			_, _ = io.CopyBuffer(struct{ io.Writer }{direction.to}, source, make([]byte, spliceBytes))
+			_, _ = io.CopyBuffer(struct{ io.Writer }{direction.to}, source, make([]byte, FrameBytes))
 			// A failed write leaves the other direction alone: a server that
 			// stopped reading may still have its answer on the way.
 			if source.failed {

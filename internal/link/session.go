@@ -53,6 +53,8 @@ func muxConfig(incoming uint32) *yamux.Config {
 	config.MaxIncomingStreams = incoming
 	config.MaxStreamWindowSize = window
 	config.ReadBufSize = 64 << 10
+	const frameHeader = 12
+	config.MaxMessageSize = FrameBytes + frameHeader
 	config.LogOutput = io.Discard
 	return config
 }
