@@ -35,6 +35,9 @@ func activityRows(status sandbox.Status) (rows [][]string) {
 	if status.Server != nil {
 		rows = append(rows, []string{"Server", describeServer(*status.Server)})
 	}
+	if status.ServerFailed {
+		rows = append(rows, []string{"Server", "failed; see agentbox serve --logs"})
+	}
 	for _, failed := range status.FailedCron {
 		rows = append(rows, []string{"Failed job", fmt.Sprintf("%.200s at %.20s (%.20s); see agentbox cron history", failed.Job, failed.FiredAt, failed.Status)})
 	}

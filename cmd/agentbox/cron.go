@@ -26,7 +26,11 @@ func (a *app) cronCheckCommand() *cobra.Command {
 		Use: "check FILE", Short: "Check a cron file, and print when its jobs will fire", Args: cobra.ExactArgs(1),
 		Example: "  agentbox cron check cron.yaml",
 		RunE: func(_ *cobra.Command, args []string) error {
-			plans, err := cron.CheckFile(args[0], time.Now())
+			zone, err := time.LoadLocation(cmp.Or(serve.Forwarded(os.Environ()).Get("TZ"), "Local"))
+			if err != nil {
+				return err
+			}
+			plans, err := cron.CheckFile(args[0], time.Now().In(zone))
 			if err != nil {
 				return err
 			}

@@ -35,7 +35,7 @@ func (a *app) onRule(name, short string, run func(ctx context.Context, s sandbox
 func (a *app) allowCommand() *cobra.Command {
 	var private bool
 	command := a.onRule("allow", "Let this sandbox reach a host", func(ctx context.Context, s sandbox.Sandbox, rule allowlist.Rule, typed string) error {
-		if err := s.Driver.Allow(ctx, s.Name, rule, private); err != nil {
+		if err := s.Allow(ctx, rule, private); err != nil {
 			return err
 		}
 		if egress.NeedsPrivate(rule) && !private {
@@ -58,7 +58,7 @@ func (a *app) allowCommand() *cobra.Command {
 
 func (a *app) denyCommand() *cobra.Command {
 	command := a.onRule("deny", "Take a host off this sandbox's allowlist", func(ctx context.Context, s sandbox.Sandbox, rule allowlist.Rule, _ string) error {
-		result, err := s.Driver.Revoke(ctx, s.Name, rule)
+		result, err := s.Revoke(ctx, rule)
 		if err != nil {
 			return err
 		}

@@ -62,7 +62,7 @@ mcp and setup-token go to Claude Code with all that follows them.`,
 	flags.StringVarP(&f.Prompt, "print", "p", "", "do this `PROMPT` and print the answer; - reads it from standard input")
 	flags.StringVar(&f.Agent, "agent", "", "claude (the default) or codex")
 	branchFlag(command, &f.Branch)
-	flags.StringVar(&f.Base, "base", "", "where a new branch starts, instead of the clone's HEAD")
+	flags.StringVar(&f.Base, "base", "", "the host's `BRANCH`, or any commit, at which a new branch starts")
 	flags.StringVar(&f.Workspace, "workspace", "", "work in this `FOLDER` of the project")
 	flags.BoolVarP(&f.detach, "detach", "d", false, "return at once; follow it with agentbox run logs")
 	flags.StringVar(&f.Format, "output-format", jobs.Text, "text, json or stream-json")
@@ -105,6 +105,8 @@ func (f *runFlags) complete(cmd *cobra.Command, args []string) error {
 		return usagef("Invalid output format: %.40s; use text, json or stream-json", f.Format)
 	case !slices.Contains([]string{"", servermodes.Claude, servermodes.Codex}, f.Agent):
 		return usagef("unknown agent %.40q; use claude or codex", f.Agent)
+	case f.Base != "" && f.Branch == "":
+		return usagef("--base needs --branch")
 	case f.Timeout < 0:
 		return usagef("--timeout must be above zero")
 	case f.schema != "" && !json.Valid([]byte(f.schema)):

@@ -21,7 +21,7 @@ import (
 )
 
 // onRuns makes a command of the form `NAME [path] [id]`. Without an id it gets every run.
-func (a *app) onRuns(name, short string, do func(context.Context, sandbox.Sandbox, []jobs.Job) error) *cobra.Command {
+func (a *app) onRuns(name, short string, wakes bool, do func(context.Context, sandbox.Sandbox, []jobs.Job) error) *cobra.Command {
 	return &cobra.Command{
 		Use: name + " [path] [id]", Short: short, Args: cobra.MaximumNArgs(2),
 		Example: fmt.Sprintf("  agentbox run %s\n  agentbox run %[1]s 5f3a9c1e", name),
@@ -31,8 +31,13 @@ func (a *app) onRuns(name, short string, do func(context.Context, sandbox.Sandbo
 			if err != nil {
 				return err
 			}
+			if wakes {
+				if err := s.Start(cmd.Context()); err != nil {
+					return err
+				}
+			}
 			runs, err := s.Runs(cmd.Context())
-			if err != nil {
+			if err != nil && !errors.Is(err, sandbox.ErrStopped) {
 				return err
 			}
 			if runs = slices.DeleteFunc(runs, func(run jobs.Job) bool { return id != "" && run.ID != id }); id != "" && len(runs) == 0 {
@@ -44,7 +49,7 @@ func (a *app) onRuns(name, short string, do func(context.Context, sandbox.Sandbo
 }
 
 func (a *app) runLogsCommand() *cobra.Command {
-	return a.onRuns("logs", "Follow a detached run to its end, by default the newest", func(ctx context.Context, s sandbox.Sandbox, runs []jobs.Job) error {
+	return a.onRuns("logs", "Follow a detached run to its end, by default the newest", true, func(ctx context.Context, s sandbox.Sandbox, runs []jobs.Job) error {
 		if runs = slices.DeleteFunc(runs, func(run jobs.Job) bool { return !run.Detached }); len(runs) == 0 {
 			return errors.New("there is no detached run\nStart one with: agentbox run --detach -p PROMPT")
 		}
@@ -53,13 +58,13 @@ func (a *app) runLogsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.printReceipt(ctx, s, receipt, run.Started)
+		a.printReceipt(ctx, s, receipt, s.Began(run.ID))
 		return statusOf(receipt.ExitCode)
 	})
 }
 
 func (a *app) runStopCommand() *cobra.Command {
-	return a.onRuns("stop", "Cancel a run, by default all of them", func(ctx context.Context, s sandbox.Sandbox, runs []jobs.Job) error {
+	return a.onRuns("stop", "Cancel a run, by default all of them", false, func(ctx context.Context, s sandbox.Sandbox, runs []jobs.Job) error {
 		if runs = slices.DeleteFunc(runs, func(run jobs.Job) bool { return run.State != jobs.Running }); len(runs) == 0 {
 			return a.printf("nothing running")
 		}

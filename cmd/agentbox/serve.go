@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
@@ -85,9 +87,11 @@ func (a *app) serve(ctx context.Context, path string, f serveFlags) error {
 	if err := s.Regate(ctx, f.allowSecrets); err != nil {
 		return err
 	}
+	// A reader that leaves must not end this command before it has closed up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	server := sandbox.Server{API: plan.API, MCP: plan.MCP, Port: plan.Port, Telegram: plan.Telegram, Cron: plan.Cron}
 	tokens, err := s.Serve(ctx, sandbox.ServeOptions{
-		Server: server, Spec: plan.Spec, Needs: plan.BotHost,
+		Server: server, Spec: plan.Spec, Needs: plan.BotHost, Grace: plan.Grace,
 		Tokens: sandbox.Tokens{API: plan.APIToken, MCP: plan.MCPToken}, NewTokens: f.newTokens,
 	})
 	if err != nil {
@@ -111,11 +115,11 @@ func (a *app) attendServer(ctx context.Context, s sandbox.Sandbox) error {
 	if errors.Is(err, sandbox.ErrNotServing) {
 		err = nil
 	}
-	if ctx.Err() != nil && err == nil {
+	if err == nil && (ctx.Err() != nil || failure == nil) {
 		a.notef("Stopped the server.")
 		return nil
 	}
-	return cmp.Or(err, failure, errors.New("the server has ended"))
+	return cmp.Or(err, failure)
 }
 
 func howToConnect(name string, server sandbox.Server, tokens sandbox.Tokens, model string) string {

@@ -40,12 +40,12 @@ func (a *app) setUp(ctx context.Context, s sandbox.Sandbox, branch string, yes b
 	if err == nil && !setup.Approved {
 		err = a.approveHosts(ctx, s, setup.Hosts, yes)
 	}
-	if err != nil || !setup.HasScript {
+	if err != nil || setup.Script == "" {
 		return false, err
 	}
 	output := &safetext.Writer{To: a.err}
 	defer output.Flush()
-	return true, s.RunSetup(ctx, branch, output)
+	return true, s.RunSetup(ctx, setup, branch, output)
 }
 
 func (a *app) approveHosts(ctx context.Context, s sandbox.Sandbox, hosts []allowlist.Rule, yes bool) (err error) {

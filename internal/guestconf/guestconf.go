@@ -29,6 +29,9 @@ const (
 	SetupFile = "agentbox/setup.sh"
 )
 
+// SetupVariable tells a new work tree that SetupFile is running, or that the command about to start will run it.
+const SetupVariable, SetupRunning, SetupNext = "AGENTBOX_SETUP", "running", "next"
+
 // The programs that Binary becomes when it is called by their names.
 const (
 	ClaudeAgent   = "claude-agent"

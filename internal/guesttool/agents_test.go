@@ -45,7 +45,7 @@ func TestPrepareKeepsTheUsersFiles(t *testing.T) {
 	}
 	g.ok(self, "prepare")
 	first := files()
-	contains(t, first[0], "My notes", "# The briefing", "Branch: trunk")
+	contains(t, first[0], "My notes", "# The briefing")
 	contains(t, first[1], "# The briefing")
 	contains(t, first[2], "12345678901234567890", `"kept": 1`, `"hasCompletedOnboarding": true`, g.clone.Dir)
 	contains(t, first[3], "haiku", `"skipDangerousModePermissionPrompt": true`)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"agentbox/internal/fill"
-	"agentbox/internal/git"
+	"agentbox/internal/guestconf"
 	"agentbox/internal/serve"
 	"agentbox/internal/worktree"
 )
@@ -19,12 +19,7 @@ func (t Tool) enterBranch(ctx context.Context, branch string) error {
 	if err != nil {
 		return err
 	}
-	clone := git.Repo{Dir: settings.Workspace}
-	if clone.Do(ctx, "show-ref", "--verify", "--quiet", localBranches+branch) != nil {
-		// The host may have made it since the last fetch.
-		t.warn(fetchHost(ctx, clone))
-	}
-	dir, err := worktree.Ensure(ctx, clone.Dir, filepath.Join(serve.Environment(os.Environ()).StateDir(), worktree.Folder), branch, "")
+	dir, err := worktree.Ensure(ctx, settings.Workspace, filepath.Join(serve.Environment(os.Environ()).StateDir(), worktree.Folder), branch, "")
 	if err != nil {
 		return err
 	}
@@ -35,9 +30,15 @@ func (t Tool) enterBranch(ctx context.Context, branch string) error {
 // settle gives a new work tree what the clone got when it was made. Whatever
 // fails, the user or the agent can mend it there.
 func (t Tool) settle(ctx context.Context, dir string) {
+	setup := os.Getenv(guestconf.SetupVariable)
+	if setup == guestconf.SetupRunning {
+		return // The script has called a wrapper, which would wait for the script.
+	}
 	t.warn(worktree.Settle(ctx, dir, func(top string) {
 		t.warn(fill.CheckOut(ctx, top))
-		t.warn(runSetup(ctx, top, t.Stderr))
+		if setup != guestconf.SetupNext {
+			t.warn(runSetup(ctx, top, t.Stderr))
+		}
 	}))
 }
 

@@ -57,7 +57,7 @@ func (t Tool) runCronJob(ctx context.Context, spec jobs.Spec) error {
 	if err != nil {
 		return err
 	}
-	scheduler, err := settings.Environment.Scheduler(engine, nil, true)
+	scheduler, err := settings.Scheduler(engine, nil, true)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package guesttool
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	"agentbox/internal/jobs"
+	"agentbox/internal/process"
 	"agentbox/internal/safetext"
 	"agentbox/internal/serve"
 )
@@ -116,7 +118,10 @@ func (k *keeper) serveOnce(ctx context.Context, said io.Writer, ready func()) (*
 		return nil, err
 	}
 	defer heard.Close()
-	server.Env, server.ExtraFiles = k.env, append(server.ExtraFiles, k.socket)
+	// A crash must not leave its runs at work in folders that the next server gives out.
+	tag := rand.Text()
+	defer process.KillTagged(tag)
+	server.Env, server.ExtraFiles = slices.Concat(k.env, []string{process.OuterTagEntry(tag)}), append(server.ExtraFiles, k.socket)
 	server.Stderr = io.MultiWriter(said, lossy{k.output})
 	server.Cancel, server.WaitDelay = func() error { return server.Process.Signal(syscall.SIGTERM) }, k.grace+lastResortKill
 	// The signal is sent when the starting thread ends, so the thread is kept.

@@ -19,6 +19,7 @@ import (
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
 	"agentbox/internal/safetext"
+	"agentbox/internal/worktree"
 )
 
 type syncOptions struct {
@@ -56,7 +57,7 @@ func (t Tool) sync(ctx context.Context, settings guestconf.Settings, options syn
 		return err
 	}
 	clone := git.Repo{Dir: settings.Workspace}
-	if err := fetchHost(ctx, clone); err != nil {
+	if _, err := worktree.FetchHost(ctx, clone); err != nil {
 		return err
 	}
 	t.sayf("Fetched the host's branches as %s/<branch>.", gitlayout.HostRemote)
@@ -80,13 +81,6 @@ func (t Tool) sync(ctx context.Context, settings guestconf.Settings, options syn
 		return nil
 	}
 	return t.advise(ctx, clone, branch, target)
-}
-
-func fetchHost(ctx context.Context, clone git.Repo) error {
-	if err := clone.Do(ctx, "fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", gitlayout.HostRemote); err != nil {
-		return fmt.Errorf("fetch the host's commits: %w", err)
-	}
-	return nil
 }
 
 func (t Tool) sayf(format string, args ...any) {

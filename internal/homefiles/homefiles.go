@@ -89,8 +89,12 @@ func (files Files) Secrets(dir string) (found []secrets.Finding) {
 		reason := cmp.Or(
 			secrets.Judge(secrets.File{Path: file.name, Content: file.content}),
 			secrets.Judge(secrets.File{Path: file.source, Content: file.content}))
-		if reason == "" && len(file.content) <= secrets.MaxContent && secrets.HoldsLogin(file.content) {
+		switch {
+		case reason != "":
+		case secrets.HoldsLogin(file.content):
 			reason = "holds a login"
+		case secrets.HoldsPrivateKey(file.content):
+			reason = "holds a private key"
 		}
 		if reason != "" {
 			found = append(found, secrets.Finding{Path: filepath.Join(dir, file.name), Reason: reason, Status: secrets.HomeFile})

@@ -109,7 +109,7 @@ func (s *Server) execute(ctx context.Context, entry *opened, command string) (st
 		return "", fmt.Errorf("a command is at most %d KiB, with no NUL; put it in a file with write_file", maxCommandBytes>>10)
 	}
 	tag := rand.Text()
-	argv, err := entry.Argv(entry.dir, command, tag)
+	argv, err := entry.Argv(entry.dir, command, tag, entry.author)
 	if err != nil {
 		return "", err
 	}

@@ -40,6 +40,9 @@ type Server struct {
 	// working counts what Close must wait for.
 	working sync.WaitGroup
 
+	// opening keeps a token from being handed out while its sandbox is still being set up.
+	opening sync.Mutex
+
 	mu     sync.Mutex
 	tokens map[string]*opened
 	copies int

@@ -7,13 +7,16 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
+	"agentbox/internal/driver"
 	"agentbox/internal/hostmcp/workspace"
+	"agentbox/internal/project"
 	"agentbox/internal/safetext"
 	"agentbox/internal/sandbox"
 )
@@ -30,7 +33,8 @@ type opened struct {
 	workspace.Workspace
 	sandbox sandbox.Sandbox
 	// dir is the workspace's folder in the guest.
-	dir string
+	dir    string
+	author workspace.Author
 	// copy is nil for the project's own sandbox.
 	copy *sandbox.Throwaway
 	// life ends when the token is given up, and users are its calls.
@@ -79,10 +83,10 @@ func (s *Server) open(ctx context.Context, w workspace.Workspace) (entry *opened
 	if err := w.Check(); err != nil {
 		return nil, err
 	}
+	entry = &opened{Workspace: w}
 	if w.Path, err = workspace.Resolve(ctx, w.Path); err != nil {
 		return nil, err
 	}
-	entry = &opened{Workspace: w}
 	if w.Copy {
 		if entry.copy, err = s.makeCopy(ctx, w.Path); err == nil {
 			entry.sandbox = entry.copy.Sandbox
@@ -90,6 +94,8 @@ func (s *Server) open(ctx context.Context, w workspace.Workspace) (entry *opened
 	} else {
 		// A client may give up on a first start, and finds it done when it asks again.
 		ctx = s.life
+		s.opening.Lock()
+		defer s.opening.Unlock()
 		entry.sandbox, err = s.manager.Create(ctx, w.Path, false)
 	}
 	if err != nil {
@@ -101,6 +107,13 @@ func (s *Server) open(ctx context.Context, w workspace.Workspace) (entry *opened
 	if entry.sandbox.Fresh {
 		s.warn(s.setUp(ctx, entry))
 	}
+	if inside != "." {
+		// Git has no folder that holds no committed file.
+		s.warn(entry.sandbox.Guest().Run(ctx, driver.Command{Args: []string{"mkdir", "-p", "--", entry.dir}}))
+	}
+	name, email, err := project.Project{Dir: entry.sandbox.Project}.Identity(ctx)
+	entry.author = workspace.Author{Name: name, Email: email}
+	s.warn(err)
 	return entry, nil
 }
 
@@ -133,12 +146,12 @@ func (s *Server) setUp(ctx context.Context, entry *opened) error {
 	if !setup.Approved && entry.copy == nil {
 		return errors.New("the project asks for hosts; approve them, and run its setup, with: agentbox setup")
 	}
-	if !setup.HasScript {
+	if setup.Script == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.commandTimeout)
 	defer cancel()
-	return entry.sandbox.RunSetup(ctx, "", &safetext.Writer{To: s.manager.Notes})
+	return entry.sandbox.RunSetup(ctx, setup, "", &safetext.Writer{To: s.manager.Notes})
 }
 
 func (s *Server) add(ctx context.Context, entry *opened) (string, error) {
@@ -215,6 +228,8 @@ func (s *Server) recheck(ctx context.Context, entry *opened) error {
 		return err
 	case file.Find(entry.Name) == nil:
 		return fmt.Errorf("the workspace %s is no longer registered", entry.Name)
+	case !reflect.DeepEqual(*file.Find(entry.Name), entry.Workspace):
+		return fmt.Errorf("the workspace %s has been changed; open it again", entry.Name)
 	case entry.copy != nil:
 		if err := entry.sandbox.FollowRules(ctx); err != nil {
 			return err
@@ -244,15 +259,18 @@ func (s *Server) release(entry *opened) (saved string, err error) {
 	if entry.copy == nil {
 		return "", nil
 	}
-	defer s.countCopies(-1)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.life), discardLimit)
 	defer cancel()
 	refs, err := entry.copy.Discard(ctx)
 	if len(refs) > 0 {
-		saved = "The copy's commits are saved in the project as: " + safetext.Line(strings.Join(refs, " "))
-		s.notef("%s", saved)
+		saved = "The copy's commits are saved in the project as: " + safetext.Line(strings.Join(refs, " ")) + "\n"
+		s.notef("%s", strings.TrimSpace(saved))
 	}
-	return saved, err
+	if err != nil {
+		return saved, err // It is kept, and so still counts.
+	}
+	s.countCopies(-1)
+	return saved + "The copy is gone, with any files that were not committed.", nil
 }
 
 func (s *Server) logRelease(entry *opened) {

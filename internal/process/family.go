@@ -2,12 +2,17 @@ package process
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"agentbox/internal/guestconf"
 )
 
 const (
@@ -18,7 +23,10 @@ const (
 // TagEntry is the environment entry that marks a process and its descendants.
 func TagEntry(tag string) string { return tagVariable + tag }
 
-// KillTagged ends every process that has the tag's entry, and their children.
+// OuterTagEntry is TagEntry for a process whose children get tags of their own.
+func OuterTagEntry(tag string) string { return "OUTER_" + TagEntry(tag) }
+
+// KillTagged ends every process that has either of the tag's entries, and their children.
 func KillTagged(tag string) {
 	const noSession = -1
 	(&family{tag: tag}).kill(noSession)
@@ -82,11 +90,21 @@ func (f *family) signal(leader int, signal syscall.Signal) (reached int) {
 		member := members[i]
 		members = append(members, children[member.pid]...)
 		f.known[member.identity] = true
-		if syscall.Kill(member.pid, signal) == nil {
+		if err := syscall.Kill(member.pid, signal); err == nil || errors.Is(err, syscall.EPERM) && signalAsRoot(member.pid, signal) {
 			reached++
 		}
 	}
 	return reached
+}
+
+// signalAsRoot reaches what an agent has started with sudo, in a sandbox and nowhere else.
+func signalAsRoot(pid int, signal syscall.Signal) bool {
+	if _, err := os.Stat(guestconf.SettingsFile); err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	return exec.CommandContext(ctx, "sudo", "-n", "kill", "-"+strconv.Itoa(int(signal)), strconv.Itoa(pid)).Run() == nil
 }
 
 func (f *family) isTagged(pid int) bool {

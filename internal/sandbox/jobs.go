@@ -22,8 +22,8 @@ const (
 	maxAnswerBytes = 64 << 20
 	// windDownLimit is how long an interrupted job may take to say how it ended.
 	windDownLimit = 15 * time.Second
-	// jobStopLimit lies above the grace that a server gives its runs.
-	jobStopLimit = time.Minute
+	// jobStopLimit comes on top of the grace that a server gives its runs.
+	jobStopLimit = 30 * time.Second
 )
 
 // ready starts the VM if it must, and checks that its boundary is closed.
@@ -99,14 +99,6 @@ func (s Sandbox) replay(ctx context.Context, spec jobs.Spec, stdout, stderr io.W
 	return receipt, err
 }
 
-// Detach is Prompt, but returns once the run is under way.
-func (s Sandbox) Detach(ctx context.Context, spec jobs.Spec) (jobs.Job, error) {
-	if err := s.ready(ctx); err != nil {
-		return jobs.Job{}, err
-	}
-	return askJob[jobs.Job](ctx, s, spec, "start")
-}
-
 // Talk runs the agent on the command's streams, in a session if it has a terminal.
 func (s Sandbox) Talk(ctx context.Context, spec jobs.Spec, command driver.Command) (jobs.Receipt, error) {
 	if err := s.ready(ctx); err != nil {
@@ -147,7 +139,7 @@ func (s Sandbox) listJobs(ctx context.Context) (jobs.Listing, error) {
 
 // Runs lists the runs that go on, and the detached ones that have ended, oldest first.
 func (s Sandbox) Runs(ctx context.Context) ([]jobs.Job, error) {
-	if err := s.Start(ctx); err != nil {
+	if err := s.requireRunning(ctx); err != nil {
 		return nil, err
 	}
 	listing, err := s.listJobs(ctx)
@@ -164,7 +156,8 @@ func (s Sandbox) FollowRun(ctx context.Context, id string, stdout, stderr io.Wri
 // StopJob returns once the job has ended.
 func (s Sandbox) StopJob(ctx context.Context, id string) error {
 	defer activity.Step(ctx, "Stopping "+safetext.Line(strings.Replace(id, jobs.ServerID, "the server", 1)))()
-	ctx, cancel := context.WithTimeout(ctx, jobStopLimit)
+	record, _ := s.readServing() // Without it there is no grace to wait for.
+	ctx, cancel := context.WithTimeout(ctx, record.Grace+jobStopLimit)
 	defer cancel()
 	if err := s.job(ctx, jobs.Spec{}, ignore, "stop", "--", id); err != nil {
 		return fmt.Errorf("%w\nEnd everything in the VM with: agentbox stop", err)

@@ -16,7 +16,7 @@ func (m *Manager) Logins() logins.Store { return logins.Store{Dir: m.Dirs.Logins
 func (m *Manager) ApplyLogins(ctx context.Context, projectDir string) error {
 	records, failure := m.registry().List()
 	for _, record := range records {
-		if record.Kind != registry.Project || !record.Ready || projectDir != logins.AllProjects && record.Project != projectDir {
+		if record.Kind == registry.Builder || !record.Ready || projectDir != logins.AllProjects && record.Project != projectDir {
 			continue
 		}
 		s, err := m.sandbox(record)

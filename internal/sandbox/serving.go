@@ -52,8 +52,9 @@ type serving struct {
 	Version int    `json:"version"`
 	Server  Server `json:"server"`
 	// Tokens outlast the server, so that its clients keep working after a restart.
-	Tokens Tokens `json:"tokens"`
-	// CronEnv tells the guest where the jobs' history is, if the user has moved it.
+	Tokens Tokens        `json:"tokens"`
+	Grace  time.Duration `json:"grace_ns,omitempty"`
+	// CronEnv holds the settings that a job fired by hand shares with the scheduled ones.
 	CronEnv []string `json:"cron_env,omitempty"`
 	// Rule and Port are open for the server alone. Each is recorded before it is opened.
 	Rule string      `json:"rule,omitempty"`
@@ -87,6 +88,8 @@ type ServeOptions struct {
 	NewTokens bool
 	// Needs, unless it is nil, is allowed for as long as the server runs.
 	Needs *allowlist.Rule
+	// Grace is how long the server lets its runs go on when it is stopped.
+	Grace time.Duration
 }
 
 // Serve leaves a server running in the guest, which restarts it after a crash.
@@ -121,7 +124,7 @@ func (s Sandbox) startServer(ctx context.Context, options ServeOptions) (Tokens,
 	}
 	record.Tokens = Tokens{API: cmp.Or(record.Tokens.API, rand.Text()), MCP: cmp.Or(record.Tokens.MCP, rand.Text())}
 	tokens := Tokens{API: cmp.Or(options.Tokens.API, record.Tokens.API), MCP: cmp.Or(options.Tokens.MCP, record.Tokens.MCP)}
-	record.Server, record.CronEnv = options.Server, serve.Environment(options.Spec.Env).Only("CRON_MODE_HISTORY_DIR")
+	record.Server, record.Grace, record.CronEnv = options.Server, options.Grace, serve.Environment(options.Spec.Env).ForCron()
 	if record.Rule, err = s.lackedRule(ctx, options.Needs); err != nil {
 		return tokens, err
 	}
@@ -192,7 +195,7 @@ func (s Sandbox) closeServing(ctx context.Context, isUp bool) error {
 	if record.Rule != "" {
 		rule, err := allowlist.Parse(record.Rule)
 		if err == nil {
-			_, err = s.Driver.Revoke(ctx, s.Name, rule)
+			_, err = s.Revoke(ctx, rule)
 		}
 		if err != nil {
 			return fmt.Errorf("take back the server's rule %s: %w", safetext.Line(record.Rule), err)
@@ -256,8 +259,19 @@ func (s Sandbox) FollowServer(ctx context.Context, log io.Writer) error {
 	if err != nil || !slices.ContainsFunc(listing.Jobs, isServer) {
 		return cmp.Or(err, ErrNotServing)
 	}
-	return s.job(ctx, jobs.Spec{}, func(r io.Reader) error {
+	err = s.job(ctx, jobs.Spec{}, func(r io.Reader) error {
 		_, err := io.Copy(log, r)
 		return err
 	}, "log", jobs.ServerID, "all")
+	if err == nil {
+		listing, err = s.listJobs(ctx)
+	}
+	if err == nil && serverFailed(listing) {
+		return errors.New("the server has failed")
+	}
+	return err
+}
+
+func serverFailed(listing jobs.Listing) bool {
+	return slices.ContainsFunc(listing.Jobs, func(job jobs.Job) bool { return isServer(job) && job.State == jobs.Ended && job.ExitCode != 0 })
 }

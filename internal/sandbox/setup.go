@@ -33,9 +33,10 @@ type approval struct {
 // Setup is what the host's HEAD asks of a sandbox.
 type Setup struct {
 	// Hosts are sorted. Approved says that the user has agreed to exactly these.
-	Hosts     []allowlist.Rule
-	Approved  bool
-	HasScript bool
+	Hosts    []allowlist.Rule
+	Approved bool
+	// Script is the id of the setup script, if there is one.
+	Script string
 }
 
 func (s Sandbox) approvalFile() string {
@@ -59,7 +60,7 @@ func (s Sandbox) ReadSetup(ctx context.Context) (setup Setup, err error) {
 	for _, entry := range entries {
 		header, path, _ := strings.Cut(entry, "\t")
 		if path == guestconf.SetupFile {
-			setup.HasScript = true
+			setup.Script = strings.Fields(header)[2]
 		} else if setup.Hosts, err = s.readHosts(ctx, strings.Fields(header)); err != nil {
 			return setup, fmt.Errorf("%s: %w", guestconf.HostsFile, err)
 		}
@@ -100,7 +101,7 @@ func (s Sandbox) Approve(ctx context.Context, hosts []allowlist.Rule) error {
 		for _, rule := range approved.Added {
 			if slices.Contains(hosts, rule) {
 				added = append(added, rule)
-			} else if _, err := s.Driver.Revoke(ctx, s.Name, rule); err != nil {
+			} else if _, err := s.Revoke(ctx, rule); err != nil {
 				return err
 			}
 		}
@@ -124,13 +125,12 @@ func (s Sandbox) Approve(ctx context.Context, hosts []allowlist.Rule) error {
 	})
 }
 
-func hasRule(rules []driver.Rule, wanted allowlist.Rule) bool {
-	return slices.ContainsFunc(rules, func(r driver.Rule) bool { return r.Decision == driver.Allow && r.Pattern == wanted.String() })
-}
-
 // RunSetup runs the guest's own copy of the setup script. Its output is as the guest sent it.
-func (s Sandbox) RunSetup(ctx context.Context, branch string, output io.Writer) error {
-	status, err := s.EnterAt(ctx, Place{Branch: branch}, driver.Command{Args: []string{"sh", "-c", `exec "$0" setup 2>&1`, guestconf.Binary}, Stdout: output, Stderr: &safetext.Writer{To: s.manager.Notes}})
+func (s Sandbox) RunSetup(ctx context.Context, setup Setup, branch string, output io.Writer) error {
+	status, err := s.EnterAt(ctx, Place{Branch: branch}, driver.Command{
+		Args: []string{"sh", "-c", `exec "$@" 2>&1`, "sh", guestconf.Binary, "setup", setup.Script},
+		Env:  []string{guestconf.SetupVariable + "=" + guestconf.SetupNext}, Stdout: output, Stderr: &safetext.Writer{To: s.manager.Notes},
+	})
 	if err == nil && status != 0 {
 		return errors.New("the setup did not finish\nSee what was blocked with agentbox blocked, then run it again with: agentbox setup")
 	}

@@ -90,9 +90,11 @@ type Status struct {
 	Sessions []Session         `json:"sessions"`
 	Agents   []guestconf.Agent `json:"agents"`
 	// Server is nil if none is running.
-	Server     *Server            `json:"server"`
-	Runs       []jobs.Job         `json:"runs"`
-	FailedCron []jobs.CronFailure `json:"failed_cron_jobs"`
+	Server *Server `json:"server"`
+	// ServerFailed says that the last server ended with an error.
+	ServerFailed bool               `json:"server_failed"`
+	Runs         []jobs.Job         `json:"runs"`
+	FailedCron   []jobs.CronFailure `json:"failed_cron_jobs"`
 }
 
 // UnmergedBranch is a guest's branch with commits that the host has not taken.
@@ -154,6 +156,7 @@ func (s Sandbox) addJobs(ctx context.Context, status *Status) error {
 		} else if !errors.Is(err, ErrNotServing) {
 			return err
 		}
+		status.ServerFailed = serverFailed(listing)
 		status.Runs = append(status.Runs, slices.DeleteFunc(listing.Jobs, isServer)...)
 		status.FailedCron = append(status.FailedCron, listing.FailedCron...)
 		if listing.Warning != "" {

@@ -181,5 +181,12 @@ func (s Sandbox) fetchCommits(ctx context.Context, stamp string) ([]string, erro
 	if len(s.unsaved(ctx, report)) == 0 {
 		return nil, nil
 	}
-	return s.rescueUnsaved(ctx, stamp)
+	refs, err := s.rescueUnsaved(ctx, stamp)
+	// The guest tries to save the files too, and failing at that loses no commit.
+	if err != nil && !slices.ContainsFunc(report.Unsaved, func(work guestconf.Work) bool {
+		return work.ID == "" || s.repo().Do(ctx, "cat-file", "-e", work.ID) != nil
+	}) {
+		err = nil
+	}
+	return refs, err
 }

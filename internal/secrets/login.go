@@ -8,3 +8,6 @@ var login = regexp.MustCompile(`\b(sk-(ant|proj|svcacct)-|gh[pousr]_|github_pat_
 
 // HoldsLogin reports whether a file of any name has a token of a well-known form, or a password.
 func HoldsLogin(content []byte) bool { return login.Match(decode(content)) }
+
+// HoldsPrivateKey is HoldsLogin for a private key.
+func HoldsPrivateKey(content []byte) bool { return privateKey.Match(decode(content)) }

@@ -19,7 +19,8 @@ func (e Environment) CronDir() string {
 }
 
 // Scheduler reads the cron file. A quiet one sends nothing to Telegram.
-func (e Environment) Scheduler(engine *servermodes.Engine, log *slog.Logger, quiet bool) (*cron.Scheduler, error) {
+func (s Settings) Scheduler(engine *servermodes.Engine, log *slog.Logger, quiet bool) (*cron.Scheduler, error) {
+	e := s.Environment
 	file := e.Setting("CRON_MODE_FILE")
 	if file == "" {
 		return nil, errors.New("cron mode needs its jobs; set CLAUDEBOX_CRON_MODE_FILE")
@@ -30,7 +31,7 @@ func (e Environment) Scheduler(engine *servermodes.Engine, log *slog.Logger, qui
 	}
 	return cron.New(engine, cron.Config{
 		File: file, Dir: e.CronDir(), Token: e.Setting("TELEGRAM_MODE_TOKEN"), ServerURL: e.Get(BotServer),
-		Quiet: quiet, Clock: zoneClock{zone}, Log: log,
+		Quiet: quiet, Grace: s.Grace, Clock: zoneClock{zone}, Log: log,
 	})
 }
 
@@ -50,8 +51,8 @@ type zoneClock struct{ zone *time.Location }
 func (c zoneClock) Now() time.Time                       { return time.Now().In(c.zone) }
 func (zoneClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
-func (s Server) cronMode(engine *servermodes.Engine) (mode, error) {
-	scheduler, err := s.Environment.Scheduler(engine, s.Log, false)
+func (s Server) cronMode(_ context.Context, engine *servermodes.Engine) (mode, error) {
+	scheduler, err := s.Scheduler(engine, s.Log, false)
 	return func(ctx context.Context) error {
 		scheduler.Run(ctx)
 		return nil

@@ -71,14 +71,6 @@ func (e Environment) Setting(setting string) string {
 	return value
 }
 
-// Only keeps one of claudebox's settings.
-func (e Environment) Only(setting string) Environment {
-	if value := e.Setting(setting); value != "" {
-		return Environment{Variable(setting) + "=" + value}
-	}
-	return nil
-}
-
 // namesOf lists the variables that carry one of claudebox's settings, the strongest first.
 func namesOf(setting string) []string {
 	names := []string{"AICODEBOX_" + setting, "CLAUDEBOX_" + setting}
@@ -120,4 +112,13 @@ func splitList(text string) []string {
 		}
 	}
 	return list
+}
+
+// ForCron keeps the settings that say which agent runs the jobs, where, and with what history. None is secret.
+func (e Environment) ForCron() Environment {
+	names := slices.Concat(namesOf("CRON_MODE_HISTORY_DIR"), namesOf("WORKSPACE"), []string{"AGENTBOX_AGENT"})
+	return slices.DeleteFunc(slices.Clone(e), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !slices.Contains(names, name)
+	})
 }

@@ -54,7 +54,7 @@ func (s Settings) Listen(ctx context.Context, address string) (net.Listener, err
 	return new(net.ListenConfig).Listen(ctx, network, netip.AddrPortFrom(ip, *s.Port()).String())
 }
 
-func (s Server) httpMode(engine *servermodes.Engine) (mode, error) {
+func (s Server) httpMode(_ context.Context, engine *servermodes.Engine) (mode, error) {
 	handler, finish := http.NotFoundHandler(), func() {}
 	if s.MCP.On {
 		handler = mcp.New(engine, mcp.Config{Token: s.MCP.Token, AllowedHosts: s.MCPHosts, AllowedOrigins: s.MCPOrigins})

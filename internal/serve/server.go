@@ -28,18 +28,18 @@ type Server struct {
 type mode func(ctx context.Context) error
 
 // modes sets up each mode that is on. None has started when it returns.
-func (s Server) modes(engine *servermodes.Engine) ([]mode, error) {
+func (s Server) modes(ctx context.Context, engine *servermodes.Engine) ([]mode, error) {
 	var modes []mode
 	for _, m := range []struct {
 		on    bool
-		setUp func(*servermodes.Engine) (mode, error)
+		setUp func(context.Context, *servermodes.Engine) (mode, error)
 	}{
 		{s.ServesHTTP(), s.httpMode},
 		{s.Telegram, s.telegramMode},
 		{s.Cron, s.cronMode},
 	} {
 		if m.on {
-			serve, err := m.setUp(engine)
+			serve, err := m.setUp(ctx, engine)
 			if err != nil {
 				return nil, err
 			}
@@ -63,7 +63,7 @@ func (s Server) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	modes, err := s.modes(engine)
+	modes, err := s.modes(ctx, engine)
 	if err != nil {
 		return err
 	}

@@ -2,10 +2,12 @@ package serve
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"agentbox/servermodes"
 	"agentbox/servermodes/telegram"
@@ -16,7 +18,7 @@ func (e Environment) inDataDir(name string) string {
 	return filepath.Join(e.Get("HOME"), ".aicodebox", name)
 }
 
-func (s Server) telegramMode(engine *servermodes.Engine) (mode, error) {
+func (s Server) telegramMode(ctx context.Context, engine *servermodes.Engine) (mode, error) {
 	e := s.Environment
 	config := telegram.Config{
 		Token: e.Setting("TELEGRAM_MODE_TOKEN"), ServerURL: e.Get(BotServer),
@@ -40,5 +42,8 @@ func (s Server) telegramMode(engine *servermodes.Engine) (mode, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bot.Run, nil
+	// Whoever starts the server should hear of a wrong token, and not wait long for a slow network.
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return bot.Run, bot.Check(ctx)
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -26,8 +25,8 @@ var ErrUnusable = errors.New("cannot use branch")
 
 // Ensure returns the folder that corresponds to dir in the work tree of a branch.
 // If the branch is checked out nowhere, its work tree is made under home. A new
-// branch starts at base if that is given, else at the host's branch of that
-// name, else at dir's HEAD.
+// branch starts at base, which is the host's newest if it has such a branch. With
+// no base it starts at the host's branch of its own name, or else at dir's HEAD.
 func Ensure(ctx context.Context, dir, home, branch, base string) (string, error) {
 	repo := git.Repo{Dir: dir}
 	if !isBranchName(ctx, repo, branch) {
@@ -104,18 +103,22 @@ func freePath(home, gitDir, branch string) string {
 	}
 }
 
+func hasRef(ctx context.Context, repo git.Repo, ref string) bool {
+	return repo.Do(ctx, "show-ref", "--verify", "--quiet", ref) == nil
+}
+
 func add(ctx context.Context, repo git.Repo, path, branch, base string) (string, error) {
-	local, host := "refs/heads/"+branch, "refs/remotes/host/"+branch
-	refs, err := repo.Output(ctx, "for-each-ref", "--format=%(refname)", local, host)
-	if err != nil {
-		return "", err
-	}
-	existing := strings.Split(refs, "\n")
-	if base == "" && slices.Contains(existing, host) {
-		base = host
-	}
 	args := []string{"worktree", "add", "--quiet", "--", path, branch}
-	if !slices.Contains(existing, local) {
+	if !hasRef(ctx, repo, "refs/heads/"+branch) {
+		// Whoever names the host's ref has fetched it.
+		if !strings.HasPrefix(base, HostBranches) {
+			if _, err := FetchHost(ctx, repo); err != nil {
+				return "", err
+			}
+		}
+		if hosts := HostBranches + cmp.Or(base, branch); hasRef(ctx, repo, hosts) {
+			base = hosts
+		}
 		base = cmp.Or(base, "HEAD")
 		start, err := repo.Output(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", base+"^{commit}")
 		if err != nil {

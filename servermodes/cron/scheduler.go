@@ -22,8 +22,7 @@ import (
 const (
 	// longestSleep is how soon a wake-up is noticed: timers stand still in sleep.
 	longestSleep = 10 * time.Second
-	// Grace is how long running jobs may go on once the scheduler is told to stop.
-	Grace = 30 * time.Second
+	defaultGrace = 30 * time.Second
 )
 
 // Clock tells the time, in the zone in which schedules are read.
@@ -47,6 +46,8 @@ type Config struct {
 	ServerURL string
 	// Quiet sends nothing to Telegram, and needs no Token.
 	Quiet bool
+	// Grace is how long running jobs may go on once the scheduler is told to stop, by default 30 seconds.
+	Grace time.Duration
 	// Clock is by default the system's, in the local zone.
 	Clock Clock
 	Log   *slog.Logger
@@ -60,6 +61,7 @@ type Scheduler struct {
 	// client is nil if no job reports to Telegram.
 	client *botapi.Client
 	clock  Clock
+	grace  time.Duration
 	log    *slog.Logger
 }
 
@@ -68,7 +70,7 @@ func New(engine *servermodes.Engine, config Config) (*Scheduler, error) {
 	if config.File == "" || config.Dir == "" {
 		return nil, errors.New("the scheduler needs a cron file and a folder for its history")
 	}
-	s := &Scheduler{engine: engine, clock: cmp.Or[Clock](config.Clock, localClock{}), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
+	s := &Scheduler{engine: engine, grace: cmp.Or(config.Grace, defaultGrace), clock: cmp.Or[Clock](config.Clock, localClock{}), log: cmp.Or(config.Log, slog.New(slog.DiscardHandler))}
 	var err error
 	if s.jobs, err = readFile(config.File); err != nil {
 		return nil, err
@@ -87,9 +89,9 @@ func New(engine *servermodes.Engine, config Config) (*Scheduler, error) {
 	return s, nil
 }
 
-// Run fires jobs until ctx ends. Jobs that are running then get Grace to finish.
+// Run fires jobs until ctx ends. Jobs that are running then get Config.Grace to finish.
 func (s *Scheduler) Run(ctx context.Context) {
-	working, stop := task.Linger(ctx, Grace)
+	working, stop := task.Linger(ctx, s.grace)
 	defer stop()
 	var firings sync.WaitGroup
 	defer firings.Wait()

@@ -84,6 +84,14 @@ func New(engine *servermodes.Engine, config Config) (*Bot, error) {
 	return b, nil
 }
 
+// Check fails if Telegram refuses the token before ctx ends. A lost network is no failure.
+func (b *Bot) Check(ctx context.Context) error {
+	if _, err := b.client.Connect(ctx); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
 // Run answers messages until ctx ends, and then cancels the chats' runs. It
 // waits out a lost network, and fails only if Telegram refuses the token.
 func (b *Bot) Run(ctx context.Context) error {

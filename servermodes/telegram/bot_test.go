@@ -1,6 +1,7 @@
 package telegram_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -189,6 +190,20 @@ func TestABadTokenIsNamedButNotShown(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "@BotFather") || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", token, err)
 		}
+	}
+}
+
+func TestACheckTellsAWrongTokenFromALostNetwork(t *testing.T) {
+	f := prepare(t, ownerOnly)
+	f.config.Token = "4242:wrong"
+	bot, err := telegram.New(f.engine, f.config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	over, cancel := context.WithCancel(t.Context())
+	cancel()
+	if refused, silent := bot.Check(t.Context()), bot.Check(over); refused == nil || silent != nil {
+		t.Errorf("a refusal gives %v, and no answer %v", refused, silent)
 	}
 }
 

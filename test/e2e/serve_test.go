@@ -45,6 +45,12 @@ func TestEverySurfaceFromTheHost(t *testing.T) {
 	contains(t, receipt, "1 on task", "Add run.txt", " in, ", provider.rule())
 	contains(t, p.agentbox("diff", ".", "task"), "+by the agent")
 
+	model.SetScript(scriptedmodel.Script{Command: "sudo sleep 1001"})
+	p.agentbox("run", "--detach", "-p", "Wait")
+	eventually(t, "the command under sudo", func() bool { return p.guest("pgrep -cfx 'sleep 1001' || true") == "1" })
+	p.agentbox("run", "stop")
+	p.guestFails("pgrep -fx 'sleep 1001'")
+
 	model.SetScript(scriptedmodel.Script{Answer: "Served."})
 	lines := writeFile(t, "lines", p.agentbox("serve", "--detach", "--port", freePort(t)))
 	paste := func(script string) string {

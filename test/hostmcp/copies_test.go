@@ -31,11 +31,14 @@ func TestCopiesAreApartAndFollowTheProjectsRules(t *testing.T) {
 	}
 	contains(t, copyRules(), "packages.example")
 	h.agentbox("deny", "packages.example")
-	c.Run(first, "true")
-	c.Run(second, "true")
 	if rules := copyRules(); strings.Contains(rules, "packages.example") {
 		t.Errorf("a copy still has a rule that the project lost:\n%s", rules)
 	}
+
+	h.agentbox("allow", "later.example")
+	c.Run(first, "true")
+	c.Run(second, "true")
+	contains(t, copyRules(), "later.example")
 
 	contains(t, c.Call("close_workspace", onToken, first), "refs/agentbox/rescue/")
 	contains(t, h.rescued(), "Work in a copy")

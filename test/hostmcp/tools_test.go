@@ -48,7 +48,11 @@ func TestCommands(t *testing.T) {
 	equal(t, c.Refused("execute_command", mcptest.Command, token, "true"), "Error: Invalid or expired workspace token: "+token)
 
 	token = c.Open("shop")
-	h.agentbox("workspace", "remove")
+	h.Write("new/untracked", "")
+	h.agentbox("workspace", "add", "new", "--name", "shop")
+	contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "has been changed")
+	contains(t, c.Run(c.Open("shop"), "pwd"), "/new")
+	h.agentbox("workspace", "remove", "shop")
 	contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "no longer registered")
 	contains(t, c.Call("list_workspaces", `{}`), "No workspaces are registered.")
 }

@@ -26,7 +26,7 @@ func Label(tag string) string { return "agentbox.command=" + tag }
 // Argv is the guest's command line that runs a shell command in the workspace.
 // dir is the workspace's folder in the guest. Every process that the command
 // starts, in a container too, inherits the tag.
-func (w Workspace) Argv(dir, command, tag string) ([]string, error) {
+func (w Workspace) Argv(dir, command, tag string, author Author) ([]string, error) {
 	words, err := w.templateWords()
 	if err != nil {
 		return nil, err
@@ -35,15 +35,15 @@ func (w Workspace) Argv(dir, command, tag string) ([]string, error) {
 	shell := []string{"/bin/sh", "-c", command}
 	switch {
 	case words != nil:
-		words = w.fill(tagContainer(words, tag), dir, command)
+		words = w.fill(tagContainer(words, tag, author), dir, command)
 	case w.Container != "":
-		words = tagContainer(slices.Concat([]string{"docker", "exec", "-i", user, "--workdir=" + w.Mount(), w.Container}, shell), tag)
+		words = tagContainer(slices.Concat([]string{"docker", "exec", "-i", user, "--workdir=" + w.Mount(), w.Container}, shell), tag, author)
 	case w.Image != "":
 		words = []string{"docker", "run", "-i", "--rm", "--mount=" + bindMount(dir, w.Mount()), "--workdir=" + w.Mount(), user}
 		if w.Network != "" {
 			words = append(words, "--network="+w.Network)
 		}
-		words = tagContainer(slices.Concat(words, []string{w.Image}, shell), tag)
+		words = tagContainer(slices.Concat(words, []string{w.Image}, shell), tag, author)
 	default:
 		words = shell
 	}
@@ -60,18 +60,27 @@ func bindMount(source, target string) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// tagContainer adds the tag to a run or exec of Docker or Podman. Ending their
-// client would not end the command.
-func tagContainer(words []string, tag string) []string {
+// Author is who commits in a container, which has no Git settings.
+type Author struct{ Name, Email string }
+
+// tagContainer adds the author and the tag to a run or exec of Docker or Podman.
+// Ending their client would not end the command.
+func tagContainer(words []string, tag string, author Author) []string {
+	options := []string{"--env=" + process.TagEntry(tag)}
+	if author.Name != "" && author.Email != "" {
+		for _, role := range []string{"--env=GIT_AUTHOR", "--env=GIT_COMMITTER"} {
+			options = append(options, role+"_NAME="+author.Name, role+"_EMAIL="+author.Email)
+		}
+	}
 	inClient := false
 	for i, word := range words {
 		switch {
-		case path.Base(word) == "docker" || path.Base(word) == "podman":
+		case slices.Contains([]string{"docker", "docker-compose", "podman"}, path.Base(word)):
 			inClient = true
 		case inClient && word == "run":
-			return slices.Insert(words, i+1, "--env="+process.TagEntry(tag), "--label="+Label(tag))
+			return slices.Insert(words, i+1, append(options, "--label="+Label(tag))...)
 		case inClient && word == "exec":
-			return slices.Insert(words, i+1, "--env="+process.TagEntry(tag))
+			return slices.Insert(words, i+1, options...)
 		}
 	}
 	return words
@@ -109,7 +118,7 @@ func (w Workspace) templateWords() ([]string, error) {
 		return nil, fmt.Errorf("the template cannot be split into words: %w", err)
 	}
 	if syntax := shellSyntax(strings.TrimSpace(template)); syntax != "" {
-		return nil, fmt.Errorf("the template holds %q, but no shell reads a template; write the value out, or name a shell: sh -c '... \"$1\"' sh {{command}}", syntax)
+		return nil, fmt.Errorf("the template holds %q, but no shell reads a template; write the value out, or name a shell: sh -c 'docker run -e AGENTBOX_RUN_ID ... \"$1\"' sh {{command}}", syntax)
 	}
 	if !strings.Contains(template, "{{command}}") {
 		return nil, errors.New("the template has no {{command}}, so it would never run one")

@@ -17,7 +17,7 @@ func TestACommandStaysOneUntouchedWord(t *testing.T) {
 		"-v|/a b,c:/workspace|--memory=512m|alpine|sh|-c|":                                                                            {Image: "alpine", RunTemplate: `docker run -v "{{path}}:{{containerPath}}" --memory=512m {{image}} sh -c "{{command}}"`},
 		"-u|1000|db|sh|-c|": {Container: "db", ExecTemplate: `podman exec -u {{uid}} {{containerName}} sh -c {{command}}`},
 	} {
-		argv, err := w.Argv("/a b,c", command, "tag")
+		argv, err := w.Argv("/a b,c", command, "tag", workspace.Author{Name: "A", Email: "a@mail.example"})
 		if got := strings.Join(argv, "|"); err != nil || !strings.HasSuffix(got, want+command) {
 			t.Errorf("got %q, %v; want it to end in %q and the command", got, err, want)
 		}

@@ -40,6 +40,7 @@ type Plan struct {
 	APIToken, MCPToken string
 	// Model is one that OpenAI clients can name.
 	Model string
+	Grace time.Duration
 	// BotHost is what the server must reach, if it talks to Telegram.
 	BotHost *allowlist.Rule
 }
@@ -90,11 +91,13 @@ func (p *Plan) chooseModes(settings serve.Settings) error {
 	}
 	settings.API.On, settings.MCP.On = p.API, p.MCP
 	if settings.ServesHTTP() {
-		p.Port = cmp.Or(p.Port, *settings.Port())
+		if p.Port = cmp.Or(p.Port, *settings.Port()); p.Port == 0 {
+			return errors.New("the port must be from 1 to 65535")
+		}
 	} else if p.Port != 0 {
 		return errors.New("only --api and --mcp use a port; add one of them, or leave out --port")
 	}
-	p.Model = cmp.Or(settings.OfferedModels()...)
+	p.Model, p.Grace = cmp.Or(settings.OfferedModels()...), settings.Grace
 	return nil
 }
 
@@ -139,7 +142,7 @@ func AddCronFile(spec *jobs.Spec, path string, host serve.Environment) ([]cron.P
 		return nil, err
 	}
 	spec.Files = append(spec.Files, jobs.File{Variable: serve.Variable("CRON_MODE_FILE"), Name: "cron.yaml", Content: content})
-	if zone := host.Get("TZ"); zone != "" && !filepath.IsAbs(zoneFile(zone)) {
+	if zone := cmp.Or(serve.Forwarded(host).Get("TZ"), host.Get("TZ")); zone != "" && !filepath.IsAbs(zoneFile(zone)) {
 		spec.Env = append(spec.Env, "TZ="+zone)
 	} else if data, err := os.ReadFile(cmp.Or(zoneFile(zone), "/etc/localtime")); err == nil {
 		// A host without the file keeps UTC, as the guest does.

@@ -7,23 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/gofrs/flock"
 
 	"agentbox/internal/git"
-	"agentbox/internal/statefile"
+	"agentbox/internal/worktree"
 	"agentbox/servermodes/internal/yamlfile"
-)
-
-const (
-	hostRemote   = "host"
-	hostBranches = "refs/remotes/" + hostRemote + "/"
-	fetchLimit   = 10 * time.Minute
 )
 
 // CheckBranch records a problem with v if Git would refuse name.
@@ -45,42 +36,22 @@ func (s Settings) StartPoint(ctx context.Context, root string) (string, error) {
 	if has("refs/heads/" + s.Branch) {
 		return "", nil
 	}
-	remotes, err := repo.Output(ctx, "remote")
-	if err != nil || !slices.Contains(strings.Fields(remotes), hostRemote) {
+	if hasHost, err := worktree.FetchHost(ctx, repo); err != nil || !hasHost {
 		return s.Base, err
 	}
-	if err := fetchHost(ctx, repo); err != nil {
-		return "", fmt.Errorf("fetch the host's commits: %w", err)
-	}
 	if s.Base != "" {
-		if !has(hostBranches + s.Base) {
+		if !has(worktree.HostBranches + s.Base) {
 			return "", fmt.Errorf("the host has no branch %q to start from; correct base", s.Base)
 		}
-		return hostBranches + s.Base, nil
+		return worktree.HostBranches + s.Base, nil
 	}
 	current, err := repo.Output(ctx, "branch", "--show-current")
 	for _, name := range []string{s.Branch, current} {
-		if has(hostBranches + name) {
-			return hostBranches + name, nil
+		if has(worktree.HostBranches + name) {
+			return worktree.HostBranches + name, nil
 		}
 	}
 	return "", err
-}
-
-func fetchHost(ctx context.Context, repo git.Repo) error {
-	ctx, cancel := context.WithTimeout(ctx, fetchLimit)
-	defer cancel()
-	gitDir, err := repo.Output(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
-	if err != nil {
-		return err
-	}
-	// Jobs that fire together would fail on each other's ref locks.
-	unlock, err := statefile.Lock(ctx, filepath.Join(gitDir, "agentbox-fetch.lock"), nil)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return repo.Do(ctx, "fetch", "--quiet", "--prune", "--update-shallow", "--no-recurse-submodules", hostRemote)
 }
 
 // RemoveWorkTree deletes the linked work tree around dir, unless it is in use,
