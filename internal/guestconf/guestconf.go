@@ -30,7 +30,11 @@ const (
 )
 
 // SetupVariable tells a new work tree that SetupFile is running, or that the command about to start will run it.
-const SetupVariable, SetupRunning, SetupNext = "AGENTBOX_SETUP", "running", "next"
+const (
+	SetupVariable = "AGENTBOX_SETUP"
+	SetupRunning  = "running"
+	SetupNext     = "next"
+)
 
 // The programs that Binary becomes when it is called by their names.
 const (

@@ -72,7 +72,7 @@ func TestUnusableImages(t *testing.T) {
 	f := newFixture(t)
 	f.post(withImages(dataURL(picture), dataURL("<html>"))).refused(400, "messages[0].content[2]: cannot use the image: it is not a PNG")
 	f.post(withImages("data:image/png;base64,@@")).refused(400, "illegal base64")
-	f.post(withImages("file:///picture.png")).refused(400, "must start with data:, http: or https:")
+	f.post(withImages("file:///picture.png")).refused(400, "must be a data:, http: or https: one")
 	f.post(withImages(strings.Fields(strings.Repeat(dataURL(picture)+" ", maxImages+1))...)).refused(400, "may hold 100 images")
 	equal(t, "files", f.uploaded(), nil)
 
