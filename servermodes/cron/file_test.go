@@ -36,16 +36,18 @@ func TestTheNextTicks(t *testing.T) {
 func TestBadFilesNameTheLineTheKeyAndTheFix(t *testing.T) {
 	good := oneJob("0 3 * * *")
 	for file, parts := range map[string][]string{
-		oneJob("61 * * * *"):                     {"line 3", "schedule", `like "0 3 * * *"`},
-		oneJob("0 0 30 2 *"):                     {"line 3", "no such date"},
-		good + "    modell: opus\n":              {"line 5", "modell", "model"},
-		good + "    timeout: 5\n":                {"line 5", "timeout", "30m"},
-		good + "    branch: x/{day}\n":           {"line 5", "{date}"},
-		good + "    workspace: ../x\n":           {"line 5", "outside the project"},
-		good + good[len("jobs:\n"):]:             {"line 5", "line 2", "rename"},
-		"jobs:\n  - name: ../x\n":                {"line 2", "cannot name a job", "no schedule", "no instruction"},
-		"jobs: []\n":                             {"from 1 to"},
-		strings.Replace(good, "    i", "\ti", 1): {"line 4", "indent with spaces"},
+		oneJob("61 * * * *"):                              {"line 3", "schedule", `like "0 3 * * *"`},
+		oneJob("0 0 30 2 *"):                              {"line 3", "no such date"},
+		good + "    modell: opus\n":                       {"line 5", "modell", "model"},
+		good + "    timeout: 5\n":                         {"line 5", "timeout", "30m"},
+		good + "    branch: x/{day}\n":                    {"line 5", "{date}"},
+		good + "    workspace: ../x\n":                    {"line 5", "outside the project"},
+		good + good[len("jobs:\n"):]:                      {"line 5", "line 2", "rename"},
+		"jobs:\n  - name: ../x\n":                         {"line 2", "cannot name a job", "no schedule", "no instruction"},
+		"```yaml\n" + good + "```\n":                      {"remove the ```"},
+		strings.Replace(good, "name: ", "name:\u00a0", 1): {"no-break space"},
+		"jobs: []\n":                                      {"from 1 to"},
+		strings.Replace(good, "    i", "\ti", 1):          {"line 4", "indent with spaces"},
 	} {
 		_, err := cron.CheckFile(cronFile(t, file), berlin(t, "2026-06-01 12:00:00"))
 		contains(t, fmt.Sprint(err), append(parts, "invalid cron file")...)

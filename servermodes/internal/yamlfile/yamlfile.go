@@ -54,7 +54,7 @@ func Read(path string, read func(Value)) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return syntaxError(path, err)
+			return syntaxError(path, data, err)
 		}
 		if isNull(document.Content[0]) {
 			continue
@@ -69,11 +69,16 @@ func Read(path string, read func(Value)) error {
 	return errors.Join(problems...)
 }
 
-func syntaxError(path string, err error) error {
+func syntaxError(path string, data []byte, err error) error {
 	reason := strings.TrimPrefix(err.Error(), "yaml: ")
 	fix := `indent with spaces, and put quotes round a value that starts with * @ or { or holds ": "`
-	if strings.Contains(reason, "UTF-") || strings.Contains(reason, "control characters") {
+	switch {
+	case strings.Contains(reason, "UTF-") || strings.Contains(reason, "control characters"):
 		fix = "save the file as UTF-8 text"
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		fix = "remove the ``` lines around it"
+	case bytes.ContainsRune(data, '\u00a0'):
+		fix = "it holds a no-break space, as pasted from a web page; type a plain one"
 	}
 	return fmt.Errorf("%s: %s; %s", path, reason, fix)
 }
