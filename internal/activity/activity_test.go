@@ -17,10 +17,9 @@ func TestOnlyAStepThatLastsIsAnnounced(t *testing.T) {
 			done()
 		}
 		time.Sleep(time.Hour)
-		close(slow)
 		var announced []string
-		for step := range slow {
-			announced = append(announced, step)
+		for len(slow) > 0 {
+			announced = append(announced, <-slow)
 		}
 		if !slices.Equal(announced, []string{"long"}) {
 			t.Errorf("announced %q", announced)

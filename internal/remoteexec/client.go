@@ -58,6 +58,10 @@ func run(ctx context.Context, conn net.Conn, command driver.Command) (int, error
 		if command.Stdin != nil {
 			_, _ = io.Copy(stdio, command.Stdin)
 		}
+		// Under su or sudo, no signal says that the terminal has gone.
+		if local != nil && local.hungUp() {
+			_ = session.Close()
+		}
 		_ = stdio.CloseWrite()
 	}()
 	group.Go(func() error { return receive(command.Stdout, stdio) })

@@ -91,6 +91,24 @@ func TestRun(t *testing.T) {
 		}
 	})
 
+	t.Run("a terminal that has gone ends the program", func(t *testing.T) {
+		keyboard, terminal, err := pty.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer terminal.Close()
+		output, input := io.Pipe()
+		go func() {
+			_, _ = bufio.NewReader(output).ReadString('\n')
+			_ = keyboard.Close()
+		}()
+		conn, served := serve(t, reaper)
+		if status, err := Run(t.Context(), conn, driver.Command{Args: script("echo up; sleep 30"), Stdin: terminal, Stdout: input, Terminal: terminal}); err == nil {
+			t.Errorf("it went on, to status %d", status)
+		}
+		<-served
+	})
+
 	t.Run("a terminal has the size of the host's, which is restored", func(t *testing.T) {
 		keyboard, terminal, err := pty.Open()
 		if err != nil {

@@ -35,6 +35,8 @@ func (t *terminal) restore() {
 	_ = term.Restore(t.fd, t.before)
 }
 
+func (t *terminal) hungUp() bool { return !term.IsTerminal(t.fd) }
+
 func (t *terminal) size() size {
 	columns, rows, err := term.GetSize(t.fd)
 	if err != nil || columns == 0 || rows == 0 {
