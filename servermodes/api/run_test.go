@@ -134,7 +134,7 @@ func TestAResultOutlastsARestartAndItsFirstRead(t *testing.T) {
 
 func TestTwoHundredClientsOverFiftyWorkspaces(t *testing.T) {
 	const clients, workspaces = 200, 50
-	f := start(t, standin.Reply{Shell: `mkdir held || echo "$PROMPT" >>../shared; echo "$PROMPT" >>log; rmdir held`})
+	f := start(t, standin.Reply{Shell: `mkdir held || echo "$PROMPT" >>../overlaps; echo "$PROMPT" >>log; rmdir held`})
 	var all sync.WaitGroup
 	for client := range clients {
 		all.Go(func() {
@@ -157,8 +157,8 @@ func TestTwoHundredClientsOverFiftyWorkspaces(t *testing.T) {
 			t.Errorf("workspace %d ran: %q", n, log)
 		}
 	}
-	if shared := f.read("shared"); shared != "" {
-		t.Errorf("these shared a workspace with another run: %q", shared)
+	if overlaps := f.read("overlaps"); overlaps != "" {
+		t.Errorf("these shared a workspace with another run: %q", overlaps)
 	}
 	for _, call := range f.agent.Calls() {
 		if folder, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", call.PID)); folder == call.Dir {
