@@ -105,6 +105,11 @@ func TestAnInterruptedCreateCanBeRunAgain(t *testing.T) {
 	requireNoProcess(t)
 	for _, victim := range []string{"qemu", "supervisor"} {
 		p.interrupt(create, qemuRuns, victim)
+		// A QEMU that dies while it restores a snapshot is followed by a cold boot.
+		if victim == "qemu" && strings.Contains(p.agentbox("status", "--all"), "running") {
+			p.guest("git fsck")
+			p.agentbox("remove", "--yes")
+		}
 		requireNoProcess(t)
 		lacks(t, p.agentbox("status", "--all"), sandboxName)
 	}
