@@ -4,14 +4,16 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestFileTools(t *testing.T) {
 	f := newFixture(t, Config{})
 	c := f.connect(nil)
-	equal(t, "empty root", c.text("list_files", nil), `{"path":"/","entries":[]}`)
-	check(t, os.WriteFile(filepath.Join(f.engine.Root(), "binary"), []byte("a\xffb"), 0o600))
-	check(t, os.WriteFile(filepath.Join(f.engine.Root(), "huge"), make([]byte, maxFileBytes+1), 0o600))
+	assert.Equal(t, "empty root", c.text("list_files", nil), `{"path":"/","entries":[]}`)
+	assert.NoError(t, os.WriteFile(filepath.Join(f.engine.Root(), "binary"), []byte("a\xffb"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(f.engine.Root(), "huge"), make([]byte, maxFileBytes+1), 0o600))
 	for _, step := range []struct {
 		tool      string
 		arguments args
@@ -32,26 +34,26 @@ func TestFileTools(t *testing.T) {
 		{"delete_file", args{"path": "src/a&b"}, `{"error":"not found: src/a&b"}`},
 		{"read_file", args{"path": "src/a&b"}, "error: not found: src/a&b"},
 	} {
-		equal(t, step.tool, c.text(step.tool, step.arguments), step.want)
+		assert.Equal(t, step.tool, c.text(step.tool, step.arguments), step.want)
 	}
 	c.fails("write_file", args{"path": "binary"}, "content")
-	equal(t, "after a write without content", c.text("read_file", args{"path": "binary"}), "a\uFFFDb")
-	equal(t, "too large", f.handler.writeFile(fileInput{Path: "new", Content: string(make([]byte, maxFileBytes+1))}), errorJSON("", errTooLarge))
+	assert.Equal(t, "after a write without content", c.text("read_file", args{"path": "binary"}), "a\uFFFDb")
+	assert.Equal(t, "too large", f.handler.writeFile(fileInput{Path: "new", Content: string(make([]byte, maxFileBytes+1))}), errorJSON("", errTooLarge))
 }
 
 func TestFileToolsStayUnderTheRoot(t *testing.T) {
 	f, sibling := newFixture(t, Config{}), t.TempDir()
-	check(t, os.WriteFile(filepath.Join(sibling, "x"), []byte("private"), 0o600))
-	check(t, os.Symlink(sibling, filepath.Join(f.engine.Root(), "out")))
+	assert.NoError(t, os.WriteFile(filepath.Join(sibling, "x"), []byte("private"), 0o600))
+	assert.NoError(t, os.Symlink(sibling, filepath.Join(f.engine.Root(), "out")))
 	c := f.connect(nil)
 	for _, path := range []string{"out/x", "../" + filepath.Base(sibling) + "/x"} {
 		message := "path escapes workspace root: '" + path + "'"
-		equal(t, "read_file", c.text("read_file", args{"path": path}), "error: "+message)
+		assert.Equal(t, "read_file", c.text("read_file", args{"path": path}), "error: "+message)
 		for _, tool := range []string{"list_files", "write_file", "delete_file"} {
-			equal(t, tool, c.text(tool, args{"path": path, "content": "changed"}), `{"error":"`+message+`"}`)
+			assert.Equal(t, tool, c.text(tool, args{"path": path, "content": "changed"}), `{"error":"`+message+`"}`)
 		}
 	}
 	data, err := os.ReadFile(filepath.Join(sibling, "x"))
-	check(t, err)
-	equal(t, "the sibling's file", string(data), "private")
+	assert.NoError(t, err)
+	assert.Equal(t, "the sibling's file", string(data), "private")
 }

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/standin"
 	"agentbox/servermodes"
@@ -33,7 +33,7 @@ func newFixture(t *testing.T, config Config, replies ...standin.Reply) *fixture 
 	f := &fixture{t: t, agent: standin.New(t, replies...)}
 	var err error
 	f.engine, err = servermodes.New(servermodes.Config{Root: t.TempDir(), StateDir: t.TempDir(), Commands: f.agent.Commands(), Env: f.agent.Env()})
-	check(t, err)
+	assert.NoError(t, err)
 	f.handler = New(f.engine, config).(*handler)
 	server := httptest.NewServer(f.handler)
 	f.url = server.URL
@@ -42,29 +42,6 @@ func newFixture(t *testing.T, config Config, replies ...standin.Reply) *fixture 
 		server.Close()
 	})
 	return f
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is not in:\n%s", want, text)
-		}
-	}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -85,7 +62,7 @@ func (f *fixture) connect(options *sdk.ClientOptions) client {
 	f.t.Helper()
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, options).
 		Connect(f.t.Context(), &sdk.StreamableClientTransport{Endpoint: f.url}, nil)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	f.t.Cleanup(func() { session.Close() })
 	return client{f.t, session}
 }
@@ -95,7 +72,7 @@ type args = map[string]any
 func (c client) call(tool string, arguments args) *sdk.CallToolResult {
 	c.t.Helper()
 	result, err := c.CallTool(c.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})
-	check(c.t, err)
+	assert.NoError(c.t, err)
 	return result
 }
 
@@ -109,21 +86,21 @@ func (c client) text(tool string, arguments args) string {
 	if result.IsError || len(result.Content) != 1 {
 		c.t.Fatalf("%s: %s", tool, text)
 	}
-	equal[any](c.t, "structured content", result.StructuredContent, args{"result": text})
+	assert.Equal[any](c.t, "structured content", result.StructuredContent, args{"result": text})
 	return text
 }
 
 func (c client) fails(tool string, arguments args, message string) {
 	c.t.Helper()
 	result := c.call(tool, arguments)
-	equal(c.t, "isError", result.IsError, true)
-	contains(c.t, textOf(result.Content[0]), message)
+	assert.Equal(c.t, "isError", result.IsError, true)
+	assert.Contains(c.t, textOf(result.Content[0]), message)
 }
 
 // request takes headers as "Name: value".
 func (f *fixture) request(query, body string, headers ...string) *http.Request {
 	request, err := http.NewRequestWithContext(f.t.Context(), http.MethodPost, f.url+query, strings.NewReader(body))
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	for _, header := range append([]string{"Content-Type: application/json", "Accept: application/json, text/event-stream"}, headers...) {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
@@ -135,10 +112,10 @@ func (f *fixture) request(query, body string, headers ...string) *http.Request {
 func (f *fixture) post(status int, query, body string, headers ...string) (text, sessionLine string) {
 	f.t.Helper()
 	response, err := http.DefaultClient.Do(f.request(query, body, headers...))
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	if response.StatusCode != status {
 		f.t.Errorf("%v: status %d, want %d: %s", headers, response.StatusCode, status, data)
 	}

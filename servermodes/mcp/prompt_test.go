@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/standin"
 )
@@ -18,25 +19,25 @@ import (
 func TestRunPrompt(t *testing.T) {
 	f := newFixture(t, Config{})
 	c := f.connect(nil)
-	equal(t, "answer", c.text("run_prompt", args{
+	assert.Equal(t, "answer", c.text("run_prompt", args{
 		"prompt": "hello", "workspace": "a/b", "model": "opus", "thinking": "high", "system_prompt": "S", "append_system_prompt": "A", "json_schema": nil,
 	}), "echo: hello")
 	call := f.agent.Last()
-	equal(t, "call", []string{call.Dir, call.SystemPrompt, call.AppendSystemPrompt}, []string{filepath.Join(f.engine.Root(), "a/b"), "S", "A"})
-	contains(t, strings.Join(call.Args, " "), "--model opus", "--effort high")
+	assert.Equal(t, "call", []string{call.Dir, call.SystemPrompt, call.AppendSystemPrompt}, []string{filepath.Join(f.engine.Root(), "a/b"), "S", "A"})
+	assert.Contains(t, strings.Join(call.Args, " "), "--model opus", "--effort high")
 
 	session := func(arguments args) any { return c.call("run_prompt", arguments).Meta["sessionId"] }
-	equal[any](t, "continued", session(args{"prompt": "p", "workspace": "a/b", "no_continue": false}), call.SessionID)
+	assert.Equal[any](t, "continued", session(args{"prompt": "p", "workspace": "a/b", "no_continue": false}), call.SessionID)
 	if session(args{"prompt": "p", "workspace": "a/b"}) == call.SessionID {
 		t.Error("a call continued without being asked to")
 	}
-	equal[any](t, "resumed", session(args{"prompt": "p", "resume": call.SessionID}), call.SessionID)
+	assert.Equal[any](t, "resumed", session(args{"prompt": "p", "resume": call.SessionID}), call.SessionID)
 }
 
 func TestSchemaAndFailures(t *testing.T) {
 	f := newFixture(t, Config{}, standin.Reply{Text: "no"}, standin.Reply{Text: `Yes: {"n": 1}`})
 	c := f.connect(nil)
-	equal(t, "answer", c.text("run_prompt", args{"prompt": "p", "json_schema": args{"required": []string{"n"}}}), `{"n":1}`)
+	assert.Equal(t, "answer", c.text("run_prompt", args{"prompt": "p", "json_schema": args{"required": []string{"n"}}}), `{"n":1}`)
 	const failed = "Error executing tool run_prompt: "
 	c.fails("run_prompt", args{"prompt": "p", "json_schema": args{"type": "array"}}, failed+"agent output did not match json_schema: ")
 	c.fails("run_prompt", args{"prompt": "p", "json_schema": args{"type": 7}}, failed+"invalid JSON schema")
@@ -52,8 +53,8 @@ func TestBranch(t *testing.T) {
 	repo := gittest.NewAt(t, f.engine.Root())
 	result := f.connect(nil).call("run_prompt", args{"prompt": "p", "branch": "topic"})
 	changes := `{"branch":"topic","commits":[{"id":"` + repo.Git("rev-parse", "topic") + `","subject":"Done"}],"uncommitted":["left"]}`
-	equal(t, "content", []string{textOf(result.Content[0]), textOf(result.Content[1])}, []string{"Finished.", changes})
-	equal(t, "structured content", jsonText(result.StructuredContent), `{"changes":`+changes+`,"result":"Finished."}`)
+	assert.Equal(t, "content", []string{textOf(result.Content[0]), textOf(result.Content[1])}, []string{"Finished.", changes})
+	assert.Equal(t, "structured content", jsonText(result.StructuredContent), `{"changes":`+changes+`,"result":"Finished."}`)
 }
 
 func TestProgressAndCancellation(t *testing.T) {
@@ -74,7 +75,7 @@ func TestProgressAndCancellation(t *testing.T) {
 	c.fails("run_prompt", args{"prompt": "p"}, "workspace "+f.engine.Root()+" is busy with another run")
 	cancel()
 	eventually(t, "the run's end", func() bool { return len(f.engine.Runs()) == 0 })
-	check(t, c.Ping(t.Context(), nil))
+	assert.NoError(t, c.Ping(t.Context(), nil))
 }
 
 func TestEitherWayOfLeavingEndsTheRun(t *testing.T) {
@@ -84,7 +85,7 @@ func TestEitherWayOfLeavingEndsTheRun(t *testing.T) {
 			_, session := f.post(200, "", initialize)
 			response, err := http.DefaultClient.Do(f.request("", `{"jsonrpc":"2.0","id":2,"method":"tools/call",
 				"params":{"name":"run_prompt","arguments":{"prompt":"p"},"_meta":{"progressToken":1}}}`, session))
-			check(t, err)
+			assert.NoError(t, err)
 			defer response.Body.Close()
 			eventually(t, "the agent's start", func() bool { return len(f.agent.Calls()) == 1 })
 			if way == "notification" {

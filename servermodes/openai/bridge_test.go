@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/standin"
 	"agentbox/servermodes"
 )
@@ -20,18 +21,18 @@ func TestToolCalls(t *testing.T) {
 	ids := regexp.MustCompile(`call_[0-9a-f]{24}`)
 	const weather = `"id":"ID","type":"function","function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}`
 	const now = `"id":"ID","type":"function","function":{"name":"now","arguments":"{}"}`
-	contains(t, ids.ReplaceAllString(f.post(withTools).text(200), "ID"),
+	assert.Contains(t, ids.ReplaceAllString(f.post(withTools).text(200), "ID"),
 		`"message":{"role":"assistant","content":null,"tool_calls":[{`+weather+`},{`+now+`}]},"finish_reason":"tool_calls"`)
-	contains(t, f.agent.Last().SystemPrompt, `"name":"weather","description":"Looks outside.","parameters":{"type":"object"`, callFormat)
+	assert.Contains(t, f.agent.Last().SystemPrompt, `"name":"weather","description":"Looks outside.","parameters":{"type":"object"`, callFormat)
 
 	frames := f.post(withTools + `,"stream":true`).frames()
 	frames[1] = ids.ReplaceAllString(frames[1], "ID")
-	equal(t, "frames", frames, []string{
+	assert.Equal(t, "frames", frames, []string{
 		choices(`{"role":"assistant"}`, "null"), choices(`{"tool_calls":[{"index":0,`+weather+`},{"index":1,`+now+`}]}`, "null"),
 		choices(`{}`, `"tool_calls"`), done,
 	})
-	equal(t, "choice none", f.post(withTools+`,"tool_choice":"none"`).content(), callBoth)
-	equal(t, "its system prompt", f.agent.Last().SystemPrompt, "")
+	assert.Equal(t, "choice none", f.post(withTools+`,"tool_choice":"none"`).content(), callBoth)
+	assert.Equal(t, "its system prompt", f.agent.Last().SystemPrompt, "")
 }
 
 func TestSpellingsOfACall(t *testing.T) {
@@ -40,10 +41,10 @@ func TestSpellingsOfACall(t *testing.T) {
 		`{"tool_calls":[{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}]}`,
 		`{"tool_calls":[{"type":"function","function":{"name":"weather","arguments":{"city":"Oslo"}}}]}`,
 	} {
-		equal(t, answer, findCalls(answer), []functionCall{{"weather", `{"city":"Oslo"}`}})
+		assert.Equal(t, answer, findCalls(answer), []functionCall{{"weather", `{"city":"Oslo"}`}})
 	}
 	for _, answer := range []string{"It rains.", `{"tool_calls":[]}`, `{"tool_calls":"none"}`, `{"tool_calls":[7]}`, `[1]`} {
-		equal(t, answer, findCalls(answer), nil)
+		assert.Equal(t, answer, findCalls(answer), nil)
 	}
 }
 
@@ -59,17 +60,17 @@ func TestWrongCallsAreCorrected(t *testing.T) {
 		{titleFormat, "It rains.", "response is not valid JSON"},
 	} {
 		f := newFixture(t, standin.Reply{Text: c.answer}, standin.Reply{Text: callWeather})
-		equal(t, "calls", len(f.post(withTools + c.options).completion().Choices[0].Message.ToolCalls), 1)
-		contains(t, f.agent.Last().Prompt, c.reason)
+		assert.Equal(t, "calls", len(f.post(withTools + c.options).completion().Choices[0].Message.ToolCalls), 1)
+		assert.Contains(t, f.agent.Last().Prompt, c.reason)
 	}
 	newFixture(t).post(withTools+`,"tool_choice":"required"`).refused(422, "tool call validation failed after 3 retries")
 }
 
 func TestFinalAnswerBesideTools(t *testing.T) {
 	f := newFixture(t, standin.Reply{Text: `So: {"title": "Emma"}`})
-	equal(t, "free", f.post(withTools+`,"tool_choice":"sometimes"`).content(), `So: {"title": "Emma"}`)
-	equal(t, "with a schema", f.post(withTools+titleFormat).content(), `{"title":"Emma"}`)
-	contains(t, f.agent.Last().SystemPrompt, `"required":["title"]`)
+	assert.Equal(t, "free", f.post(withTools+`,"tool_choice":"sometimes"`).content(), `So: {"title": "Emma"}`)
+	assert.Equal(t, "with a schema", f.post(withTools+titleFormat).content(), `{"title":"Emma"}`)
+	assert.Contains(t, f.agent.Last().SystemPrompt, `"required":["title"]`)
 	f.agent.Script(standin.Reply{Text: "{}"})
 	f.post(withTools+titleFormat).refused(422, "json_schema validation failed after 3 retries")
 }
@@ -83,12 +84,12 @@ func TestTheAgentsOwnTools(t *testing.T) {
 		if !limited {
 			tools = "all"
 		}
-		equal(t, header, tools, want)
-		equal(t, "keeps its system prompt", call.SystemPrompt == "", want != "")
-		contains(t, call.SystemPrompt+call.AppendSystemPrompt, callFormat)
+		assert.Equal(t, header, tools, want)
+		assert.Equal(t, "keeps its system prompt", call.SystemPrompt == "", want != "")
+		assert.Contains(t, call.SystemPrompt+call.AppendSystemPrompt, callFormat)
 	}
 
 	codex := newFixtureWith(t, servermodes.Config{Root: t.TempDir(), Agent: servermodes.Codex}, standin.Reply{Text: callWeather})
-	equal(t, "finish", codex.post(withTools).completion().Choices[0].FinishReason, "tool_calls")
+	assert.Equal(t, "finish", codex.post(withTools).completion().Choices[0].FinishReason, "tool_calls")
 	codex.post(withTools, "X-Aicodebox-No-Tools: 1").refused(400, "codex cannot limit its own tools")
 }

@@ -11,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/standin"
 	"agentbox/servermodes"
@@ -45,7 +44,7 @@ func newFixtureWith(t *testing.T, config servermodes.Config, replies ...standin.
 	config.StateDir, config.Commands, config.Env = t.TempDir(), f.agent.Commands(), f.agent.Env()
 	var err error
 	f.engine, err = servermodes.New(config)
-	check(t, err)
+	assert.NoError(t, err)
 	f.handler = New(f.engine, Config{Models: []string{"haiku", "opus"}}).(*handler)
 	f.handler.fetcher = newFetcher(func(*http.Request) (*url.URL, error) { return nil, nil })
 	server := httptest.NewServer(f.handler)
@@ -55,29 +54,6 @@ func newFixtureWith(t *testing.T, config servermodes.Config, replies ...standin.
 		server.Close()
 	})
 	return f
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is not in:\n%s", want, text)
-		}
-	}
 }
 
 // answer is a response whose body is closed with the test.
@@ -93,7 +69,7 @@ type answer struct {
 func (f *fixture) send(method, path, body string, headers ...string) answer {
 	f.t.Helper()
 	request, err := http.NewRequestWithContext(f.t.Context(), method, f.url+path, strings.NewReader(body))
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	request.Header.Set("Content-Type", "application/json")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -101,7 +77,7 @@ func (f *fixture) send(method, path, body string, headers ...string) answer {
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultClient.Do(request)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	f.t.Cleanup(func() { response.Body.Close() })
 	return answer{f.t, response.StatusCode, response.Header, bufio.NewReader(response.Body), response.Body.Close}
 }
@@ -115,7 +91,7 @@ func (f *fixture) post(members string, headers ...string) answer {
 func (a answer) text(status int) string {
 	a.t.Helper()
 	text, err := io.ReadAll(a.body)
-	check(a.t, err)
+	assert.NoError(a.t, err)
 	if a.status != status {
 		a.t.Fatalf("status %d, want %d: %s", a.status, status, text)
 	}
@@ -124,7 +100,7 @@ func (a answer) text(status int) string {
 
 func decode[T any](t *testing.T, text string) (value T) {
 	t.Helper()
-	check(t, json.Unmarshal([]byte(text), &value))
+	assert.NoError(t, json.Unmarshal([]byte(text), &value))
 	return value
 }
 
@@ -141,9 +117,9 @@ func (a answer) content() string {
 func (a answer) refused(status int, message string) {
 	a.t.Helper()
 	body := decode[errorBody](a.t, a.text(status))
-	contains(a.t, body.Error.Message, message)
+	assert.Contains(a.t, body.Error.Message, message)
 	if detail, ok := body.Detail.(string); ok {
-		equal(a.t, "detail", detail, body.Error.Message)
+		assert.Equal(a.t, "detail", detail, body.Error.Message)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/servermodes"
 )
@@ -34,7 +35,7 @@ func withImages(addresses ...string) string {
 
 func (f *fixture) uploaded() []string {
 	paths, err := filepath.Glob(filepath.Join(f.engine.Root(), uploadsFolder, "*", "*"))
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	return paths
 }
 
@@ -45,22 +46,22 @@ func TestImagesReachTheAgentAndStayOutOfGit(t *testing.T) {
 	loose := base64.RawURLEncoding.EncodeToString([]byte(picture))
 	f.post(withImages(dataURL(picture), "DATA:;BASE64,"+loose[:8]+"\r\n"+loose[8:]) + `,"tools":[{"function":{"name":"f"}}]`).completion()
 	first := f.uploaded()
-	equal(t, "files", len(first), 2)
+	assert.Equal(t, "files", len(first), 2)
 	for _, path := range first {
 		data, err := os.ReadFile(path)
-		check(t, err)
-		equal(t, path, string(data), picture)
-		contains(t, f.agent.Last().Prompt, "[See image: "+path+"]", base64.StdEncoding.EncodeToString(data))
+		assert.NoError(t, err)
+		assert.Equal(t, path, string(data), picture)
+		assert.Contains(t, f.agent.Last().Prompt, "[See image: "+path+"]", base64.StdEncoding.EncodeToString(data))
 	}
-	equal(t, "Git's status", repo.Git("status", "--porcelain"), "")
+	assert.Equal(t, "Git's status", repo.Git("status", "--porcelain"), "")
 
 	f.post(withImages(dataURL(picture)), "X-Aicodebox-Workspace: ..").refused(400, "invalid workspace")
-	equal(t, "files after a refusal", f.uploaded(), first)
+	assert.Equal(t, "files after a refusal", f.uploaded(), first)
 
 	repo.Write(uploadsFolder+"/mine/note", "kept")
 	old := time.Now().Add(-uploadLife - time.Hour)
 	for _, folder := range []string{filepath.Dir(first[0]), filepath.Join(root, uploadsFolder, "mine")} {
-		check(t, os.Chtimes(folder, old, old))
+		assert.NoError(t, os.Chtimes(folder, old, old))
 	}
 	f.post(`"messages":[{"role":"user","content":[{"type":"image_url","image_url":"` + dataURL(picture) + `"}]}]`).completion()
 	if left := f.uploaded(); len(left) != 2 || filepath.Base(left[1]) != "note" || filepath.Dir(left[0]) == filepath.Dir(first[0]) {
@@ -74,14 +75,14 @@ func TestUnusableImages(t *testing.T) {
 	f.post(withImages("data:image/png;base64,@@")).refused(400, "illegal base64")
 	f.post(withImages("file:///picture.png")).refused(400, "must be a data:, http: or https: one")
 	f.post(withImages(strings.Fields(strings.Repeat(dataURL(picture)+" ", maxImages+1))...)).refused(400, "may hold 100 images")
-	equal(t, "files", f.uploaded(), nil)
+	assert.Equal(t, "files", f.uploaded(), nil)
 
 	outside := t.TempDir()
-	check(t, os.Symlink(outside, filepath.Join(f.engine.Root(), uploadsFolder)))
+	assert.NoError(t, os.Symlink(outside, filepath.Join(f.engine.Root(), uploadsFolder)))
 	f.post(withImages(dataURL(picture))).refused(500, "path escapes workspace root")
 	written, err := os.ReadDir(outside)
-	check(t, err)
-	equal(t, "files outside, and runs", len(written)+len(f.agent.Calls()), 0)
+	assert.NoError(t, err)
+	assert.Equal(t, "files outside, and runs", len(written)+len(f.agent.Calls()), 0)
 }
 
 func TestDownloads(t *testing.T) {
@@ -115,13 +116,13 @@ func TestDownloads(t *testing.T) {
 	})
 
 	f.post(withImages("http://pictures.example/moved")).completion()
-	equal(t, "files", len(f.uploaded()), 1)
+	assert.Equal(t, "files", len(f.uploaded()), 1)
 	f.post(withImages("http://unlisted.example/cat")).refused(400, "403 Forbidden")
 	f.post(withImages("http://pictures.example/huge")).refused(400, "50 MiB")
 	for _, address := range []string{local.URL, strings.Replace(local.URL, "127.0.0.1", "localhost", 1), "http://pictures.example/inward"} {
 		f.post(withImages(address)).refused(400, "is not a public address")
 	}
-	equal(t, "the local server was reached", reached.Load(), false)
+	assert.Equal(t, "the local server was reached", reached.Load(), false)
 }
 
 // TestPublicAddresses only classifies text. Nothing is dialled.
@@ -133,6 +134,6 @@ func TestPublicAddresses(t *testing.T) {
 		}
 	}
 	for _, address := range []string{"203.0.113.9:443", "[2001:db8::9]:8080"} {
-		check(t, requirePublic("tcp", address, nil))
+		assert.NoError(t, requirePublic("tcp", address, nil))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/standin"
 	"agentbox/servermodes"
 )
@@ -25,13 +26,13 @@ func TestTokensArriveWhileTheAgentWorks(t *testing.T) {
 	f := newFixture(t, standin.Reply{Deltas: []string{"One", " two\n\n"}, Gate: gate, StopReason: "max_tokens"})
 	f.handler.keepAlive = time.Hour
 	response := f.post(streamed + `,"stream_options":{"include_usage":true}`)
-	equal(t, "type", response.header.Get("Content-Type"), "text/event-stream")
-	contains(t, response.frame(), `data: {"id":"chatcmpl-`, `"model":"claude"`, choices(`{"role":"assistant","content":""}`, "null"))
-	contains(t, response.frame(), choices(`{"content":"One"}`, "null"))
+	assert.Equal(t, "type", response.header.Get("Content-Type"), "text/event-stream")
+	assert.Contains(t, response.frame(), `data: {"id":"chatcmpl-`, `"model":"claude"`, choices(`{"role":"assistant","content":""}`, "null"))
+	assert.Contains(t, response.frame(), choices(`{"content":"One"}`, "null"))
 	f.post(hello).refused(409, "workspace busy, retry later")
 
-	check(t, os.WriteFile(gate, nil, 0o600))
-	equal(t, "frames", response.frames(), []string{
+	assert.NoError(t, os.WriteFile(gate, nil, 0o600))
+	assert.Equal(t, "frames", response.frames(), []string{
 		choices(`{"content":" two\n\n"}`, "null"), choices(`{}`, `"length"`),
 		`[],"usage":{"prompt_tokens":10,"completion_tokens":5,"total_tokens":15}`, done,
 	})
@@ -42,14 +43,14 @@ func TestSilentStreamLivesUntilTheClientLeaves(t *testing.T) {
 	f.handler.keepAlive = time.Millisecond
 	response := f.post(streamed)
 	response.frame()
-	contains(t, response.frame(), choices(`{"content":""}`, "null"))
-	check(t, response.hangUp())
+	assert.Contains(t, response.frame(), choices(`{"content":""}`, "null"))
+	assert.NoError(t, response.hangUp())
 	f.awaitIdle()
 }
 
 func TestFailureIsAnErrorFrame(t *testing.T) {
 	frames := newFixture(t, standin.Reply{Deltas: []string{"Half"}, Failure: "API Error: 500"}).post(streamed).frames()
-	equal(t, "last frames", frames[len(frames)-3:], []string{
+	assert.Equal(t, "last frames", frames[len(frames)-3:], []string{
 		choices(`{"content":"Half"}`, "null"),
 		`data: {"detail":"agent exited with code 1: API Error: 500","error":{"message":"agent exited with code 1: API Error: 500",` +
 			`"type":"server_error","param":null,"code":"agent_failed"}}`,
@@ -73,10 +74,10 @@ func TestNativeEvents(t *testing.T) {
 		return kinds
 	}
 	live := f.post(asked).frames()
-	equal(t, "live", order(live), strings.Fields("chunk system raw_stdout stream_event chunk assistant result chunk chunk"))
-	contains(t, live[2], `{"sequence":2,"attempt":0,"backend":"claude","eventType":"raw_stdout","event":{"line":"`+long)
+	assert.Equal(t, "live", order(live), strings.Fields("chunk system raw_stdout stream_event chunk assistant result chunk chunk"))
+	assert.Contains(t, live[2], `{"sequence":2,"attempt":0,"backend":"claude","eventType":"raw_stdout","event":{"line":"`+long)
 
 	buffered := f.post(asked + `,"response_format":{"type":"json_object"}`).frames()
-	equal(t, "buffered", order(buffered), strings.Fields("system raw_stdout stream_event assistant result chunk chunk chunk chunk"))
-	equal(t, "answer", buffered[5:7], []string{choices(`{"role":"assistant"}`, "null"), choices(`{"content":"{}"}`, "null")})
+	assert.Equal(t, "buffered", order(buffered), strings.Fields("system raw_stdout stream_event assistant result chunk chunk chunk chunk"))
+	assert.Equal(t, "answer", buffered[5:7], []string{choices(`{"role":"assistant"}`, "null"), choices(`{"content":"{}"}`, "null")})
 }

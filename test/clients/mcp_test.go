@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"agentbox/internal/assert"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -21,7 +23,7 @@ func (s *server) connect(path string, options *mcp.ClientOptions) *mcp.ClientSes
 	s.t.Helper()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options).
 		Connect(s.t.Context(), &mcp.StreamableClientTransport{Endpoint: s.url + path + "?apiToken=" + mcpToken}, nil)
-	check(s.t, err)
+	assert.NoError(s.t, err)
 	s.t.Cleanup(func() { session.Close() })
 	return session
 }
@@ -30,7 +32,7 @@ func (s *server) connect(path string, options *mcp.ClientOptions) *mcp.ClientSes
 func callTool(t *testing.T, session *mcp.ClientSession, name string, arguments object) string {
 	t.Helper()
 	result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: name, Arguments: arguments})
-	check(t, err)
+	assert.NoError(t, err)
 	var text strings.Builder
 	if result.IsError {
 		text.WriteString("failed: ")
@@ -46,23 +48,23 @@ func TestMCPClient(t *testing.T) {
 		session := s.connect("/mcp/", nil)
 		callTool(t, session, "write_file", object{"path": "job/in.txt", "content": "quiet"})
 		s.model.runs("tr a-z A-Z <in.txt >out.txt")
-		equal(t, "answer", callTool(t, session, "run_prompt", object{"prompt": "Shout it.", "workspace": "job", "append_system_prompt": "Be brief."}), "Done.")
+		assert.Equal(t, "answer", callTool(t, session, "run_prompt", object{"prompt": "Shout it.", "workspace": "job", "append_system_prompt": "Be brief."}), "Done.")
 		s.model.saw("Shout it.", "Be brief.")
-		equal(t, "file", callTool(t, session, "read_file", object{"path": "job/out.txt"}), "QUIET")
+		assert.Equal(t, "file", callTool(t, session, "read_file", object{"path": "job/out.txt"}), "QUIET")
 		callTool(t, session, "delete_file", object{"path": "job/in.txt"})
-		equal(t, "folder", callTool(t, session, "list_files", object{"path": "job"}), `{"path":"job","entries":[{"name":"out.txt","type":"file"}]}`)
+		assert.Equal(t, "folder", callTool(t, session, "list_files", object{"path": "job"}), `{"path":"job","entries":[{"name":"out.txt","type":"file"}]}`)
 
 		s.model.says(`{"title": "Emma"}`)
 		again := object{"prompt": "Name a book.", "workspace": "job", "no_continue": false, "json_schema": objectWith("title")}
-		equal(t, "schema", callTool(t, session, "run_prompt", again), `{"title":"Emma"}`)
+		assert.Equal(t, "schema", callTool(t, session, "run_prompt", again), `{"title":"Emma"}`)
 		s.model.saw("Shout it.", "Name a book.")
 
 		s.model.runs("git commit -q --allow-empty -m 'From a tool'")
 		onBranch := callTool(t, session, "run_prompt", object{"prompt": "Commit.", "branch": "topic"})
-		contains(t, onBranch, "From a tool", s.repo.Git("rev-parse", "topic"))
+		assert.Contains(t, onBranch, "From a tool", s.repo.Git("rev-parse", "topic"))
 
 		s.model.fails()
-		contains(t, callTool(t, session, "run_prompt", object{"prompt": "hello"}), "failed: Error executing tool run_prompt: agent exited with code 1")
+		assert.Contains(t, callTool(t, session, "run_prompt", object{"prompt": "hello"}), "failed: Error executing tool run_prompt: agent exited with code 1")
 	})
 }
 
@@ -102,10 +104,10 @@ func TestHostMCPConformance(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), filepath.Join(installed.bin, "agentbox"), "mcp", "--http", "--port", "0")
 	cmd.Env = append(s.env, "AGENTBOX_MCP_TOKEN="+mcpToken) //nolint:gocritic // It is a copy for one process.
 	output, err := cmd.StdoutPipe()
-	check(t, errors.Join(err, cmd.Start()))
+	assert.NoError(t, errors.Join(err, cmd.Start()))
 	t.Cleanup(func() { _ = cmd.Wait() })
 	line, err := bufio.NewReader(output).ReadString('\n')
-	check(t, err)
+	assert.NoError(t, err)
 	s.conforms(regexp.MustCompile(`http://\S+`).FindString(line) + "?apiToken=" + mcpToken)
 }
 
@@ -113,7 +115,7 @@ func (s *server) conforms(url string) {
 	t := s.t
 	for _, scenario := range []string{"server-initialize", "ping", "tools-list", "server-sse-multiple-streams", "dns-rebinding-protection"} {
 		report := s.shell(`node --import ./node20.mjs node_modules/.bin/conformance server --url '` + url + `' --scenario ` + scenario)
-		contains(t, report, " 0 failed")
+		assert.Contains(t, report, " 0 failed")
 		if strings.Contains(report, "Passed: 0/") {
 			t.Errorf("%s checked nothing:\n%s", scenario, report)
 		}
@@ -124,7 +126,7 @@ func TestClaudeCodeConnects(t *testing.T) {
 	standalone := start(t, "claude", "CLAUDEBOX_MCP_MODE=1", "CLAUDEBOX_MCP_MODE_TOKEN="+mcpToken)
 	for path, s := range map[string]*server{"/mcp/": startBoth(t, "claude"), "/": standalone} {
 		s.shell(`cd && claude mcp add --transport http box $URL` + path + ` --header "Authorization: Bearer $MCP_TOKEN"`)
-		contains(t, s.shell(`cd && claude mcp list`), "Connected")
+		assert.Contains(t, s.shell(`cd && claude mcp list`), "Connected")
 	}
 }
 
@@ -137,7 +139,7 @@ func TestMCPWithCurl(t *testing.T) {
 		`"params":{"protocolVersion":"2024-11-05","capabilities":{},"clientInfo":{"name":"curl","version":"1"}}}'`
 	_, session, _ := strings.Cut(s.shell(post+token+initialize), "Mcp-Session-Id: ")
 	session, _, _ = strings.Cut(session, "\r")
-	contains(t, s.shell(post+token+`-H 'mcp-session-id: `+session+`' -d '{"jsonrpc":"2.0","id":2,"method":"tools/list","params":{}}'`),
+	assert.Contains(t, s.shell(post+token+`-H 'mcp-session-id: `+session+`' -d '{"jsonrpc":"2.0","id":2,"method":"tools/list","params":{}}'`),
 		"run_prompt", "list_files", "read_file", "write_file", "delete_file")
 	for headers, status := range map[string]string{
 		`-H "Authorization: Bearer $API_TOKEN" `:                           "401", //nolint:gocritic // More options follow it.
@@ -145,6 +147,6 @@ func TestMCPWithCurl(t *testing.T) {
 		token + `-H 'Host: other.example' `:                                "421",
 		token + `-H 'Origin: https://other.example' `:                      "403",
 	} {
-		contains(t, s.shell(post+headers+initialize), "HTTP/1.1 "+status)
+		assert.Contains(t, s.shell(post+headers+initialize), "HTTP/1.1 "+status)
 	}
 }

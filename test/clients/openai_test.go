@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
+
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/shared"
@@ -37,7 +39,7 @@ func (s *server) openai() *openai.Client {
 func (s *server) complete(request params, options ...option.RequestOption) *openai.ChatCompletion {
 	s.t.Helper()
 	reply, err := s.openai().Chat.Completions.New(s.t.Context(), request, options...)
-	check(s.t, err)
+	assert.NoError(s.t, err)
 	return reply
 }
 
@@ -61,27 +63,27 @@ func (s *server) stream(request params, heard func(string)) (openai.ChatCompleti
 func TestGoSDKConversation(t *testing.T) {
 	eachAgent(t, func(t *testing.T, s *server) {
 		models, err := s.openai().Models.List(t.Context())
-		check(t, err)
+		assert.NoError(t, err)
 		request := params{Model: "claudebox/" + models.Data[0].ID, ReasoningEffort: shared.ReasoningEffortHigh, Messages: []message{
 			openai.DeveloperMessage("Answer like a pirate."), openai.UserMessage("My cat is Miso."), openai.AssistantMessage("Arr."), openai.UserMessage("Who is my cat?"),
 		}}
 		reply := s.complete(request)
-		equal(t, "reply", []any{reply.Model, reply.Choices[0].Message.Content, reply.Usage.TotalTokens}, []any{request.Model, "Hello there.", int64(2)})
+		assert.Equal(t, "reply", []any{reply.Model, reply.Choices[0].Message.Content, reply.Usage.TotalTokens}, []any{request.Model, "Hello there.", int64(2)})
 		s.model.saw("Answer like a pirate.", "My cat is Miso.", "Who is my cat?", models.Data[0].ID)
 
 		request = ask("/cost of a ship?")
 		request.ReasoningEffort, request.StreamOptions.IncludeUsage = shared.ReasoningEffortHigh, openai.Bool(true)
 		streamed, err := s.stream(request, nil)
-		check(t, err)
-		equal(t, "stream", []any{streamed.Choices[0].Message.Content, streamed.Choices[0].FinishReason, streamed.Usage.TotalTokens}, []any{"Hello there.", "stop", int64(2)})
+		assert.NoError(t, err)
+		assert.Equal(t, "stream", []any{streamed.Choices[0].Message.Content, streamed.Choices[0].FinishReason, streamed.Usage.TotalTokens}, []any{"Hello there.", "stop", int64(2)})
 		s.model.saw("/cost of a ship?")
-		equal(t, "the effort is sent", strings.Contains(string(s.model.last().Body), `"effort":"high"`), true)
-		equal(t, "the conversation is new", s.model.last().Mentions("Miso"), false)
+		assert.Equal(t, "the effort is sent", strings.Contains(string(s.model.last().Body), `"effort":"high"`), true)
+		assert.Equal(t, "the conversation is new", s.model.last().Mentions("Miso"), false)
 
 		var response *http.Response
 		continued := s.complete(ask("And of a boat?"), option.WithHeader("X-Claude-Continue", "1"), option.WithResponseInto(&response))
 		s.model.saw("/cost of a ship?", "And of a boat?")
-		equal(t, "a later turn's tokens", continued.Usage.TotalTokens, 2)
+		assert.Equal(t, "a later turn's tokens", continued.Usage.TotalTokens, 2)
 		s.complete(ask("Something else."))
 		s.complete(ask("And of a raft?"), option.WithHeader("X-Aicodebox-Resume", response.Header.Get("X-Aicodebox-Session-Id")))
 		s.model.saw("And of a boat?", "And of a raft?")
@@ -98,8 +100,8 @@ func TestGoSDKGetsTokensBeforeTheModelFinishes(t *testing.T) {
 			close(resume)
 		}
 	})
-	check(t, err)
-	equal(t, "pieces", pieces, []string{"One,", " two."})
+	assert.NoError(t, err)
+	assert.Equal(t, "pieces", pieces, []string{"One,", " two."})
 }
 
 func TestGoSDKToolsAndSchema(t *testing.T) {
@@ -113,23 +115,23 @@ func TestGoSDKToolsAndSchema(t *testing.T) {
 		}
 		s.model.says(`{"tool_calls":[{"name":"weather","arguments":{}}]}`, callWeather)
 		asked, err := s.stream(request, nil)
-		check(t, err)
+		assert.NoError(t, err)
 		call := asked.Choices[0].Message.ToolCalls[0]
-		equal(t, "call", []string{asked.Choices[0].FinishReason, call.Function.Name, call.Function.Arguments}, []string{"tool_calls", "weather", `{"city":"Oslo"}`})
+		assert.Equal(t, "call", []string{asked.Choices[0].FinishReason, call.Function.Name, call.Function.Arguments}, []string{"tool_calls", "weather", `{"city":"Oslo"}`})
 		s.model.saw("What shall I read", "missing property 'city'", `"name":"weather"`)
 		if s.agent == "claude" {
 			var sent struct{ Tools []object }
-			check(t, json.Unmarshal(s.model.last().Body, &sent))
-			equal(t, "the agent's own tools", len(sent.Tools), 0)
+			assert.NoError(t, json.Unmarshal(s.model.last().Body, &sent))
+			assert.Equal(t, "the agent's own tools", len(sent.Tools), 0)
 		}
 
 		s.model.says(`{"title": "Emma"}`)
 		request.Messages = append(request.Messages, asked.Choices[0].Message.ToParam(), openai.ToolMessage("sleet and 2 degrees", call.ID))
-		equal(t, "answer", s.complete(request).Choices[0].Message.Content, `{"title":"Emma"}`)
+		assert.Equal(t, "answer", s.complete(request).Choices[0].Message.Content, `{"title":"Emma"}`)
 		s.model.saw("TOOL RESULT weather ("+call.ID+")", "sleet and 2 degrees")
 
 		request.Tools = nil
-		equal(t, "answer without tools", s.complete(request).Choices[0].Message.Content, `{"title":"Emma"}`)
+		assert.Equal(t, "answer without tools", s.complete(request).Choices[0].Message.Content, `{"title":"Emma"}`)
 	})
 }
 
@@ -144,9 +146,9 @@ func TestGoSDKImages(t *testing.T) {
 		for i, address := range []string{"data:image/png;base64," + encoded, pictureURL} {
 			s.complete(withImage(address), option.WithHeader("X-Aicodebox-Continue", "1"))
 			s.model.saw("What is this?", "[See image: ")
-			equal(t, "images that the model sees", strings.Count(string(s.model.last().Body), encoded), i+1)
+			assert.Equal(t, "images that the model sees", strings.Count(string(s.model.last().Body), encoded), i+1)
 		}
-		equal(t, "Git's status", s.repo.Git("status", "--porcelain"), "")
+		assert.Equal(t, "Git's status", s.repo.Git("status", "--porcelain"), "")
 		_, err := s.openai().Chat.Completions.New(t.Context(), withImage("http://unlisted.example/square.png"))
 		wantStatus(t, err, 400, "403 Forbidden")
 	})
@@ -158,8 +160,8 @@ func wantStatus(t *testing.T, err error, status int, text string) {
 	if !ok {
 		t.Fatalf("got %v, want status %d", err, status)
 	}
-	equal(t, "status", failure.StatusCode, status)
-	contains(t, failure.Message, text)
+	assert.Equal(t, "status", failure.StatusCode, status)
+	assert.Contains(t, failure.Message, text)
 }
 
 func TestGoSDKErrors(t *testing.T) {
@@ -171,7 +173,7 @@ func TestGoSDKErrors(t *testing.T) {
 		s.model.fails()
 		_, err = completions.New(t.Context(), ask("hello"))
 		wantStatus(t, err, 502, "agent exited with code 1")
-		equal(t, "calls, which the SDK must not repeat", s.model.callCount(), 1)
+		assert.Equal(t, "calls, which the SDK must not repeat", s.model.callCount(), 1)
 		if _, err = s.stream(ask("hello"), nil); err == nil || !strings.Contains(err.Error(), "agent exited with code 1") {
 			t.Errorf("the stream ended with %v", err)
 		}
@@ -186,10 +188,10 @@ func TestGoSDKBranch(t *testing.T) {
 	eachAgent(t, func(t *testing.T, s *server) {
 		s.model.runs("git commit -q --allow-empty -m 'From a chat'; env")
 		reply := s.complete(ask("Commit."), option.WithHeader("X-Aicodebox-Branch", "topic"))
-		equal(t, "the branch's commit", s.repo.Git("log", "--format=%s", "trunk..topic"), "From a chat")
-		contains(t, reply.JSON.ExtraFields["aicodebox_changes"].Raw(), s.repo.Git("rev-parse", "topic"))
-		contains(t, s.model.last().Output, "HOME=")
-		equal(t, "a token reached the agent", slices.ContainsFunc([]string{apiToken, mcpToken}, s.model.scripted.Saw), false)
+		assert.Equal(t, "the branch's commit", s.repo.Git("log", "--format=%s", "trunk..topic"), "From a chat")
+		assert.Contains(t, reply.JSON.ExtraFields["aicodebox_changes"].Raw(), s.repo.Git("rev-parse", "topic"))
+		assert.Contains(t, s.model.last().Output, "HOME=")
+		assert.Equal(t, "a token reached the agent", slices.ContainsFunc([]string{apiToken, mcpToken}, s.model.scripted.Saw), false)
 	})
 }
 
@@ -208,19 +210,19 @@ func TestNodeSDK(t *testing.T) {
 		scenario("schema")
 		s.model.fails()
 		scenario("errors")
-		equal(t, "calls, which the SDK must not repeat", s.model.callCount(), 2)
+		assert.Equal(t, "calls, which the SDK must not repeat", s.model.callCount(), 2)
 	})
 }
 
 func TestOpenAIWithCurl(t *testing.T) {
 	s := start(t, "claude", "CLAUDEBOX_API_MODE=1")
-	contains(t, s.shell(`curl -fsS $URL/openai/v1/models`), `"id":"haiku"`, `"id":"sonnet"`, `"id":"opus"`, `"id":"opusplan"`)
+	assert.Contains(t, s.shell(`curl -fsS $URL/openai/v1/models`), `"id":"haiku"`, `"id":"sonnet"`, `"id":"opus"`, `"id":"opusplan"`)
 	chat := func(more string) string {
 		return s.shell(`curl -fsS $URL/openai/v1/chat/completions -H 'Content-Type: application/json' -H 'Authorization: Bearer anything' ` +
 			`-d '{"model":"claudebox/haiku","messages":[{"role":"user","content":"hello"}]` + more + `}'`)
 	}
-	contains(t, chat(""), `"content":"Hello there."`)
-	contains(t, chat(`,"stream":true`), `"delta":{"content":"Hello there."}`, "data: [DONE]\n\n")
-	contains(t, chat(`,"stream":true,"stream_options":{"include_aicodebox_events":true}`),
+	assert.Contains(t, chat(""), `"content":"Hello there."`)
+	assert.Contains(t, chat(`,"stream":true`), `"delta":{"content":"Hello there."}`, "data: [DONE]\n\n")
+	assert.Contains(t, chat(`,"stream":true,"stream_options":{"include_aicodebox_events":true}`),
 		"event: aicodebox.native\n"+`data: {"sequence":1,"attempt":0,"backend":"claude"`, `"eventType":"result"`)
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/scriptedmodel"
 )
@@ -62,15 +63,15 @@ func startBoth(t *testing.T, agent string, settings ...string) *server {
 func start(t *testing.T, agent string, settings ...string) *server {
 	s := &server{t: t, agent: agent, model: newModel(t), repo: gittest.New(t)}
 	home := t.TempDir()
-	check(t, os.Mkdir(filepath.Join(home, ".codex"), 0o700))
-	check(t, os.WriteFile(filepath.Join(home, ".codex", "config.toml"), fmt.Appendf(nil, codexConfig, s.model.url), 0o600))
+	assert.NoError(t, os.Mkdir(filepath.Join(home, ".codex"), 0o700))
+	assert.NoError(t, os.WriteFile(filepath.Join(home, ".codex", "config.toml"), fmt.Appendf(nil, codexConfig, s.model.url), 0o600))
 	s.env = slices.Concat(scriptedmodel.Claude(s.model.url).Env, scriptedmodel.Codex(s.model.url).Env, []string{
 		"HOME=" + home, "PATH=" + installed.bin + ":" + os.Getenv("PATH"), "SHELL=/bin/bash", "LANG=C.UTF-8",
 		"HTTP_PROXY=" + s.model.url, "HTTPS_PROXY=" + s.model.url, "NO_PROXY=127.0.0.1,localhost",
 	})
 
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	check(t, err)
+	assert.NoError(t, err)
 	logged := func() string {
 		text, _ := os.ReadFile(log.Name())
 		return string(text)
@@ -82,7 +83,7 @@ func start(t *testing.T, agent string, settings ...string) *server {
 	})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = home, log, log
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, patience
-	check(t, cmd.Start())
+	assert.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Wait()
 		if !cmd.ProcessState.Success() || t.Failed() {
