@@ -68,8 +68,8 @@ func (t Tool) jobCommand() *cobra.Command {
 		withArgs("changes DIR HEAD", 2, func(ctx context.Context, args []string) error { return t.printChanges(ctx, args[0], args[1]) }),
 		withArgs("serve", 0, func(ctx context.Context, _ []string) error { return t.serveForKeeper(ctx) }),
 		withArgs("stop ID", 1, func(ctx context.Context, args []string) error { return jobStore().Stop(ctx, args[0]) }),
-		withArgs("log ID all|new", 2, func(ctx context.Context, args []string) error {
-			return jobStore().Follow(ctx, args[0], args[1] == "new", t.Stdout)
+		withArgs("log ID", 1, func(ctx context.Context, args []string) error {
+			return jobStore().Follow(ctx, args[0], t.Stdout)
 		}),
 		withSpec("list", t.listJobs),
 		withSpec("place", func(_ context.Context, spec jobs.Spec) error {

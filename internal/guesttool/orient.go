@@ -7,15 +7,15 @@ import (
 	"strconv"
 	"strings"
 
-	"agentbox/gitlayout"
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
 	"agentbox/internal/safetext"
+	"agentbox/internal/worktree"
 )
 
 const (
 	localBranches = "refs/heads/"
-	hostBranches  = "refs/remotes/" + gitlayout.HostRemote + "/"
+	hostBranches  = worktree.HostBranches
 )
 
 func (t Tool) orient(ctx context.Context, settings guestconf.Settings) error {

@@ -93,7 +93,7 @@ func (s *search) searchTree(ctx context.Context, tree git.Repo, pinned string) e
 	here.branch, branchErr = currentBranch(ctx, tree)
 	isNew := !s.visited[here.commonDir]
 	if isNew {
-		here.refs, refsErr = listCommitRefs(ctx, tree, "refs/")
+		here.refs, refsErr = listCommitRefs(ctx, tree)
 	}
 	if s.clone.Dir == "" {
 		s.clone = here
@@ -232,9 +232,9 @@ func (s *search) addUnreached(ctx context.Context, here place, candidates ...gue
 }
 
 // listCommitRefs lists the refs that lead to a commit, with that commit's id.
-func listCommitRefs(ctx context.Context, repo git.Repo, prefix string) ([]transfer.Ref, error) {
+func listCommitRefs(ctx context.Context, repo git.Repo) ([]transfer.Ref, error) {
 	const peeled = "%(if)%(*objectname)%(then)%(*objecttype) %(*objectname)%(else)%(objecttype) %(objectname)%(end)"
-	out, err := repo.Output(ctx, "for-each-ref", "--format="+peeled+" %(refname)", prefix)
+	out, err := repo.Output(ctx, "for-each-ref", "--format="+peeled+" %(refname)", "refs/")
 	var refs []transfer.Ref
 	for line := range strings.SplitSeq(out, "\n") {
 		if rest, isCommit := strings.CutPrefix(line, "commit "); isCommit {

@@ -153,18 +153,14 @@ func (s Store) Stop(ctx context.Context, id string) error {
 	return err
 }
 
-// Follow copies a job's log until the job has ended. With fresh, it leaves out
-// what is there already.
-func (s Store) Follow(ctx context.Context, id string, fresh bool, w io.Writer) error {
+// Follow copies a job's log until the job has ended.
+func (s Store) Follow(ctx context.Context, id string, w io.Writer) error {
 	path := filepath.Join(s.Dir, id, logName)
 	log, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { log.Close() }()
-	if fresh {
-		_, err = log.Seek(0, io.SeekEnd)
-	}
 	for err == nil {
 		alive, rotated := s.isAlive(id), isReplaced(log, path)
 		if _, err := io.Copy(w, log); err != nil {

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -29,11 +27,7 @@ type runStart struct {
 func (s Sandbox) startsFile() string { return filepath.Join(s.manager.stateDir(s.Name), "runs.json") }
 
 func (s Sandbox) readStarts() (starts, error) {
-	known, err := statefile.Read[starts](s.startsFile(), startsVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return starts{Version: startsVersion}, nil
-	}
-	return known, err
+	return statefile.ReadOr(s.startsFile(), startsVersion, starts{Version: startsVersion})
 }
 
 // Detach is Prompt, but returns once the run is under way.

@@ -150,7 +150,7 @@ func isServer(job jobs.Job) bool { return job.ID == jobs.ServerID }
 
 // FollowRun is Prompt for a detached run. Ending ctx leaves the run alone.
 func (s Sandbox) FollowRun(ctx context.Context, id string, stdout, stderr io.Writer) (jobs.Receipt, error) {
-	return s.replay(ctx, jobs.Spec{}, stdout, stderr, "log", "--", id, "all")
+	return s.replay(ctx, jobs.Spec{}, stdout, stderr, "log", "--", id)
 }
 
 // StopJob returns once the job has ended.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -66,11 +65,7 @@ func (s Sandbox) servingFile() string {
 }
 
 func (s Sandbox) readServing() (serving, error) {
-	record, err := statefile.Read[serving](s.servingFile(), servingVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return serving{Version: servingVersion}, nil
-	}
-	return record, err
+	return statefile.ReadOr(s.servingFile(), servingVersion, serving{Version: servingVersion})
 }
 
 // LastServer is the server that runs, or ran last.
@@ -262,7 +257,7 @@ func (s Sandbox) FollowServer(ctx context.Context, log io.Writer) error {
 	err = s.job(ctx, jobs.Spec{}, func(r io.Reader) error {
 		_, err := io.Copy(log, r)
 		return err
-	}, "log", jobs.ServerID, "all")
+	}, "log", jobs.ServerID)
 	if err == nil {
 		listing, err = s.listJobs(ctx)
 	}

@@ -66,12 +66,17 @@ const reportLimit = 2 * time.Minute
 // report asks the running guest what its clone holds.
 func (s Sandbox) report(ctx context.Context) (guestconf.Report, error) {
 	defer activity.Step(ctx, "Looking for uncommitted work in "+s.Name)()
-	ctx, cancel := context.WithTimeout(ctx, reportLimit)
+	return askTool(ctx, s, "report", reportLimit, guestconf.DecodeReport)
+}
+
+// askTool has decode read, and bound, what a command of agentbox-guest prints.
+func askTool[T any](ctx context.Context, s Sandbox, command string, limit time.Duration, decode func(io.Reader) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	output, input := io.Pipe()
 	defer output.Close()
 	go func() {
-		input.CloseWithError(s.Guest().Run(ctx, driver.Command{Args: []string{guestconf.Binary, "report"}, Stdout: input}))
+		input.CloseWithError(s.Guest().Run(ctx, driver.Command{Args: []string{guestconf.Binary, command}, Stdout: input}))
 	}()
-	return guestconf.DecodeReport(output)
+	return decode(output)
 }

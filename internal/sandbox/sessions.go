@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -143,17 +142,7 @@ func (s Sandbox) sessions(found guestconf.Activity) []Session {
 }
 
 func (s Sandbox) askActivity(ctx context.Context, limit time.Duration) (guestconf.Activity, error) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	output, input := io.Pipe()
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		input.CloseWithError(s.Guest().Run(ctx, driver.Command{Args: []string{guestconf.Binary, "sessions"}, Stdout: input}))
-	}()
-	defer func() { <-ended }()
-	defer output.Close()
-	return guestconf.DecodeActivity(output)
+	return askTool(ctx, s, "sessions", limit, guestconf.DecodeActivity)
 }
 
 // addActivity fills in a running guest's sessions and agents.

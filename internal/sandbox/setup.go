@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -44,11 +43,7 @@ func (s Sandbox) approvalFile() string {
 }
 
 func (s Sandbox) readApproval() (approval, error) {
-	approved, err := statefile.Read[approval](s.approvalFile(), approvalVersion)
-	if errors.Is(err, fs.ErrNotExist) {
-		return approval{Version: approvalVersion}, nil
-	}
-	return approved, err
+	return statefile.ReadOr(s.approvalFile(), approvalVersion, approval{Version: approvalVersion})
 }
 
 // ReadSetup reads the host's own commit, which the agent can change only through a merge.

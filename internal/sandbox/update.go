@@ -34,16 +34,19 @@ func (s Sandbox) Update(ctx context.Context, options UpdateOptions) error {
 		}
 		err = collect(s.install(ctx, home, whole), s.attachHost(ctx), s.resendVariables(ctx))
 		if err == nil && options.Agents {
-			err = s.sendAgents(ctx, agentpkg.Claude().At(s.manager.Config.ClaudeVersion), agentpkg.Codex().At(s.manager.Config.CodexVersion))
+			err = s.sendAgents(ctx, s.manager.configuredAgents()...)
 		}
 		return err
 	})
 }
 
+func (m *Manager) configuredAgents() []agentpkg.Package {
+	return []agentpkg.Package{agentpkg.Claude().At(m.Config.ClaudeVersion), agentpkg.Codex().At(m.Config.CodexVersion)}
+}
+
 // chosenAgents are those that the config wants at another release than a template has.
 func (m *Manager) chosenAgents() []agentpkg.Package {
-	chosen := []agentpkg.Package{agentpkg.Claude().At(m.Config.ClaudeVersion), agentpkg.Codex().At(m.Config.CodexVersion)}
-	return slices.DeleteFunc(chosen, func(p agentpkg.Package) bool { return p == agentpkg.Claude() || p == agentpkg.Codex() })
+	return slices.DeleteFunc(m.configuredAgents(), func(p agentpkg.Package) bool { return p == agentpkg.Claude() || p == agentpkg.Codex() })
 }
 
 func (s Sandbox) sendAgents(ctx context.Context, agents ...agentpkg.Package) error {

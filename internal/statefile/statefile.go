@@ -4,7 +4,9 @@ package statefile
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -22,6 +24,15 @@ func Read[T any](path string, newest int) (T, error) {
 		return none, err
 	}
 	return Decode[T](path, data, newest)
+}
+
+// ReadOr is Read, but gives the empty record for a missing file.
+func ReadOr[T any](path string, newest int, empty T) (T, error) {
+	record, err := Read[T](path, newest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return empty, nil
+	}
+	return record, err
 }
 
 // Decode is Read for a file that has been read already.
