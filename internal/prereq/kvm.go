@@ -24,7 +24,7 @@ func KVM() driver.Check {
 func (h host) kvm(open func() error) driver.Check {
 	warn := func(cause, fix string) driver.Check {
 		return driver.Check{Name: "KVM", Status: driver.Warn, Fix: fix,
-			Detail: cause + ", so sandboxes are emulated: slower, and a weaker boundary"}
+			Detail: cause + ", so sandboxes are emulated: slower, on one CPU, and a weaker boundary"}
 	}
 	// Some virtual machines offer a /dev/kvm that opens but cannot run a guest.
 	if cpu := strings.Fields(h.read("proc/cpuinfo")); !slices.Contains(cpu, "vmx") && !slices.Contains(cpu, "svm") {

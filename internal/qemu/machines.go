@@ -161,5 +161,9 @@ func (d Driver) Exec(ctx context.Context, name string, command driver.Command) (
 	if err != nil {
 		return 0, err
 	}
-	return remoteexec.Run(ctx, conn, command)
+	status, err := remoteexec.Run(ctx, conn, command)
+	if errors.Is(err, remoteexec.ErrLost) {
+		err = fmt.Errorf("%w\nIf the VM crashed, the cause is in %s", err, d.folder(name).ConsoleLog())
+	}
+	return status, err
 }

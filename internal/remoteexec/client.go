@@ -3,6 +3,7 @@ package remoteexec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 )
+
+// ErrLost says that a command's outcome is unknown.
+var ErrLost = errors.New("the connection to the sandbox ended before its command did")
 
 // Run runs command through a Server at the other end of conn, and closes conn.
 // When ctx ends, so does the program.
@@ -85,5 +89,5 @@ func receive(to io.Writer, from io.Reader) error {
 }
 
 func lost(err error) error {
-	return fmt.Errorf("the connection to the sandbox ended before its command did: %w", err)
+	return fmt.Errorf("%w: %w", ErrLost, err)
 }

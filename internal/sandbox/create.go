@@ -155,7 +155,7 @@ func (s Sandbox) build(ctx context.Context, branch string, system driver.Templat
 
 // EmulationNotice says what it means that a machine is emulated.
 func EmulationNotice(machine driver.Machine) string {
-	notice := "the VM is emulated, without KVM: it is slower and a weaker boundary; see agentbox doctor"
+	notice := "the VM is emulated, without KVM: it is slower, has one CPU and is a weaker boundary; see agentbox doctor"
 	if machine.KVMFailure != "" {
 		notice += "\nKVM failed: " + safetext.Line(machine.KVMFailure)
 	}

@@ -173,7 +173,7 @@ subordinate_ids_fix() {
 }
 
 warn_without_kvm() {
-	local emulated="so sandboxes will be emulated: slower, and a weaker boundary."
+	local emulated="so sandboxes will be emulated: slower, on one CPU, and a weaker boundary."
 	if ! grep -qswE 'vmx|svm' /proc/cpuinfo; then
 		say "The CPU offers neither vmx nor svm, $emulated" "  Switch on virtualisation in the firmware, or nested virtualisation if this is a VM."
 	elif [[ ! -e /dev/kvm ]]; then

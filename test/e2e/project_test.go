@@ -51,6 +51,9 @@ func projectAt(t *testing.T, repo gittest.Repo) project {
 	}
 	clean()
 	t.Cleanup(func() {
+		if t.Failed() {
+			logConsole(t)
+		}
 		if !*keep {
 			clean()
 		}

@@ -19,6 +19,13 @@ const (
 
 func prepareBackend([]string) error { return nil }
 
+// logConsole shows why a guest crashed, before its sandbox is removed.
+func logConsole(t *testing.T) {
+	if console, err := os.ReadFile(machineFile("console.log")); err == nil {
+		t.Logf("the end of the guest's console:\n%s", console[max(0, len(console)-6000):])
+	}
+}
+
 func machineFile(name ...string) string {
 	return workspace(append([]string{"data", "agentbox", "machines", sandboxName}, name...)...)
 }
@@ -66,7 +73,6 @@ func signalOwn(t *testing.T, pid int, signal os.Signal) {
 }
 
 func TestTwentyColdBootsAndTwentyRestoresInARow(t *testing.T) {
-	t.Setenv("AGENTBOX_CPUS", "2")
 	p := newProject(t).create()
 	cache := os.Getenv("XDG_CACHE_HOME")
 	for boot := range 40 {
@@ -84,10 +90,24 @@ func TestTwentyColdBootsAndTwentyRestoresInARow(t *testing.T) {
 		if got := p.guest("echo >>~/boots; wc -l <~/boots"); got != want {
 			t.Fatalf("the guest counts %s boots, want %s", got, want)
 		}
-		if cpus := p.guest("nproc"); cpus != "2" {
-			t.Fatalf("the guest has %s CPUs", cpus)
-		}
 	}
+}
+
+// The kernel rewrites its scheduler whenever the first CPU limit comes or the last one goes, as with docker run --cpus.
+func TestTheKernelSurvivesPatchingItself(t *testing.T) {
+	t.Setenv("AGENTBOX_CPUS", "2")
+	p := newProject(t).create()
+	p.agentbox("exec", "--", "sudo", "sh", "-ec", `cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited
+		yes | cat >/dev/null 2>&1 &
+		for round in $(seq 400); do echo 50000 >limited/cpu.max; echo max >limited/cpu.max; done
+		kill $!`)
+}
+
+func TestACrashNamesTheConsole(t *testing.T) {
+	p := newProject(t).create()
+	contains(t, p.refused("exec", "--", "sudo", "sh", "-c", "echo c >/proc/sysrq-trigger"), machineFile("console.log"))
+	requireNoProcess(t)
+	contains(t, read(t, machineFile("console.log")), "Kernel panic")
 }
 
 func TestTheJail(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"testing"
 
 	"github.com/kballard/go-shellquote"
 )
@@ -14,6 +15,9 @@ const (
 	backend   = "sbx"
 	hostAlias = "host.docker.internal"
 )
+
+// logConsole has nothing to show, since sbx keeps its guests' consoles to itself.
+func logConsole(*testing.T) {}
 
 // prepareBackend has sbx keep the user's own XDG folders, where its login is.
 func prepareBackend(outside []string) error {

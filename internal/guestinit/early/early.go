@@ -3,7 +3,6 @@ package early
 
 import (
 	"fmt"
-	"log"
 	"net"
 	"os"
 	"path/filepath"
@@ -34,23 +33,12 @@ func Boot() (net.Conn, error) {
 			return nil, fmt.Errorf("load %s: %w", module, err)
 		}
 	}
-	startCPUs()
 	var port *os.File
 	err = Await("the port to the host", func() bool {
 		port = openPort()
 		return port != nil
 	})
 	return serialPort{port}, err
-}
-
-// startCPUs leaves out one that fails, since the machine works without it.
-func startCPUs() {
-	switches, _ := filepath.Glob("/sys/devices/system/cpu/cpu[1-9]*/online")
-	for _, path := range switches {
-		if err := os.WriteFile(path, []byte("1"), 0); err != nil {
-			log.Print(err)
-		}
-	}
 }
 
 func loadModule(path string) error {

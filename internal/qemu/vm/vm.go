@@ -9,10 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
-
-	"agentbox/internal/link"
 )
 
 const emulator = "qemu-system-x86_64"
@@ -42,7 +39,7 @@ type Config struct {
 	Init    string   // the static guest binary
 	Base    string   // the template's disk, which stays read-only
 	Disk    string
-	CPUs    int
+	CPUs    int // under KVM; an emulated machine has one
 	Memory  int64
 	KVM     bool
 	Mode    Mode
@@ -145,46 +142,4 @@ func (c Config) mounts() []string {
 		mounts = append(mounts, "--dev-bind", "/dev/kvm", "/dev/kvm")
 	}
 	return mounts
-}
-
-func (c Config) arguments() []string {
-	if c.Mode == Restored {
-		return append(c.hardware(), "-incoming", fmt.Sprintf("fd:%d", migrationFD))
-	}
-	kernel := []string{"console=ttyS0", "loglevel=4", "reboot=t", "panic=-1", "cryptomgr.notests"}
-	if !c.KVM {
-		// Left to calibrate its clock under emulation, the kernel hangs at random.
-		// With lpj, at 250 ticks a second, no CPU spends seconds calibrating its delays.
-		kilohertz := hostTSCKilohertz()
-		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", kilohertz), "tsc=reliable", fmt.Sprintf("lpj=%d", 4*kilohertz))
-		// The kernel patches its own code as it boots, and a second emulated CPU
-		// may run a stale copy and crash. Init starts the others afterwards.
-		kernel = append(kernel, "maxcpus=1")
-	}
-	arguments := append(c.hardware(), "-initrd", jailedInitramfs, "-append", strings.Join(kernel, " "))
-	if c.Mode == Savable {
-		return append(arguments, "-chardev", fmt.Sprintf("socket,id=monitor,fd=%d", migrationFD), "-mon", "chardev=monitor,mode=control")
-	}
-	return arguments
-}
-
-// hardware is the part of QEMU's arguments that a saved machine and a restored one must share.
-func (c Config) hardware() []string {
-	accelerator, cpu := "kvm", "host"
-	if !c.KVM {
-		// Emulated, a string move goes byte by byte, and a fifth level lengthens every page walk.
-		accelerator, cpu = "tcg", "max,erms=off,fsrm=off,la57=off"
-	}
-	return []string{
-		"-M", "microvm,rtc=on", "-accel", accelerator, "-cpu", cpu,
-		"-smp", strconv.Itoa(c.CPUs), "-m", fmt.Sprintf("%dM", c.Memory>>20),
-		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
-		"-kernel", jailedKernel,
-		"-drive", "id=disk,if=none,format=qcow2,discard=unmap,file=" + jailedDisk,
-		"-device", "virtio-blk-device,drive=disk",
-		"-chardev", fmt.Sprintf("socket,id=console,fd=%d", consoleFD), "-serial", "chardev:console",
-		"-chardev", fmt.Sprintf("socket,id=link,fd=%d", linkFD),
-		"-device", "virtio-serial-device,max_ports=2", "-device", "virtserialport,chardev=link,name=" + link.PortName,
-	}
 }
