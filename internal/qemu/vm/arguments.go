@@ -16,8 +16,6 @@ func (c Config) arguments() []string {
 	if !c.KVM {
 		// Left to calibrate its clock under emulation, the kernel hangs at random.
 		kernel = append(kernel, fmt.Sprintf("tsc_early_khz=%d", hostTSCKilohertz()), "tsc=reliable")
-		// QEMU reuses a program's translated code only while its addresses stay the same.
-		kernel = append(kernel, "norandmaps")
 	}
 	arguments := append(c.hardware(), "-initrd", jailedInitramfs, "-append", strings.Join(kernel, " "))
 	if c.Mode == Savable {

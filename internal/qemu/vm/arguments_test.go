@@ -2,12 +2,11 @@ package vm
 
 import (
 	"slices"
-	"strings"
 	"testing"
 )
 
 func option(c Config, name string) string {
-	arguments := c.arguments()
+	arguments := c.hardware()
 	return arguments[slices.Index(arguments, name)+1]
 }
 
@@ -25,14 +24,6 @@ func TestMemoryNeverEndsAtTwoGiB(t *testing.T) {
 			if got := option(Config{Memory: mebibytes << 20, KVM: kvm}, "-m"); got != want {
 				t.Errorf("%d MiB with KVM %t: got %s, want %s", mebibytes, kvm, got, want)
 			}
-		}
-	}
-}
-
-func TestUnderKVMAddressesStayRandom(t *testing.T) {
-	for _, kvm := range []bool{true, false} {
-		if fixed := strings.Contains(option(Config{KVM: kvm}, "-append"), "norandmaps"); fixed == kvm {
-			t.Errorf("with KVM %t: addresses are fixed: %t", kvm, fixed)
 		}
 	}
 }
