@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"agentbox/internal/agentpkg"
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/guestconf"
 	"agentbox/internal/scriptedmodel"
@@ -36,7 +37,7 @@ func TestRealAgents(t *testing.T) {
 	}
 	root := guestFiles(t)
 	self, err := os.Executable()
-	check(t, err)
+	assert.NoError(t, err)
 	for _, uid := range []string{"1000", "0"} {
 		t.Run("uid "+uid, func(t *testing.T) {
 			args := []string{"--unshare-all", "--die-with-parent", "--uid", uid, "--gid", uid, "--proc", "/proc", "--dev", "/dev"}
@@ -51,7 +52,7 @@ func TestRealAgents(t *testing.T) {
 			jail.Env = []string{jailedVariable + "=1", "HOME=/home/agent", "PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "SHELL=/bin/bash"}
 			out, err := jail.CombinedOutput()
 			t.Logf("%s", out)
-			check(t, err)
+			assert.NoError(t, err)
 		})
 	}
 }
@@ -61,19 +62,19 @@ func guestFiles(t *testing.T) string {
 	root, binary := t.TempDir(), filepath.Join(t.TempDir(), "agentbox-guest")
 	run(t, "env", "CGO_ENABLED=0", "go", "build", "-o", binary, ".")
 	cache, err := os.UserCacheDir()
-	check(t, err)
+	assert.NoError(t, err)
 	for _, agent := range []agentpkg.Package{agentpkg.Claude(), agentpkg.Codex()} {
 		archive, err := agent.Fetch(t.Context(), filepath.Join(cache, "agentbox-dev"))
-		check(t, err)
-		check(t, agent.Install(t.Context(), archive, root))
+		assert.NoError(t, err)
+		assert.NoError(t, agent.Install(t.Context(), archive, root))
 	}
 	var files bytes.Buffer
-	check(t, guestconf.Archive(&files, binary, guestconf.Settings{
+	assert.NoError(t, guestconf.Archive(&files, binary, guestconf.Settings{
 		Name: "project-agent", Workspace: workspace, HostURL: hostDir, UserName: "Host User", UserEmail: "user@agentbox.example",
 	}))
 	unpack := exec.CommandContext(t.Context(), "tar", "-x", "-C", root)
 	unpack.Stdin = &files
-	check(t, unpack.Run())
+	assert.NoError(t, unpack.Run())
 	return root
 }
 
@@ -129,7 +130,7 @@ func testInJail(t *testing.T) {
 
 func firstBoot(t *testing.T) {
 	home, err := os.MkdirTemp("/home/agent", "")
-	check(t, err)
+	assert.NoError(t, err)
 	t.Setenv("HOME", home)
 	run(t, guestconf.Binary, "prepare")
 }
@@ -167,11 +168,4 @@ func run(t *testing.T, argv ...string) string {
 		t.Fatalf("%q: %v\n%s", argv, err, out)
 	}
 	return string(out)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -18,14 +18,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"agentbox/internal/assert"
+)
 
 // release packs the entries beside a package.json, and pins the result.
 func release(t *testing.T, entries ...tar.Header) (Package, []byte) {
@@ -38,11 +33,11 @@ func release(t *testing.T, entries ...tar.Header) (Package, []byte) {
 		if header.Linkname == "" {
 			header.Size = int64(len(content))
 		}
-		must(t, archive.WriteHeader(&header))
+		assert.NoError(t, archive.WriteHeader(&header))
 		_, err := archive.Write([]byte(content)[:header.Size])
-		must(t, err)
+		assert.NoError(t, err)
 	}
-	must(t, errors.Join(archive.Close(), zipped.Close()))
+	assert.NoError(t, errors.Join(archive.Close(), zipped.Close()))
 	hash := sha512.Sum512(packed.Bytes())
 	return Package{
 		Command: "tool", Version: "1.0.0", spec: "tool@1.0.0", folder: "package/vendor/", program: "bin/tool",
@@ -72,7 +67,7 @@ func serveRegistry(t *testing.T, archive []byte) *atomic.Int32 {
 		}
 	}
 	settings := filepath.Join(t.TempDir(), "npmrc")
-	must(t, os.WriteFile(settings, []byte("registry="+server.URL+"\nnoproxy=127.0.0.1\n"), 0o600))
+	assert.NoError(t, os.WriteFile(settings, []byte("registry="+server.URL+"\nnoproxy=127.0.0.1\n"), 0o600))
 	t.Setenv("npm_config_userconfig", settings)
 	return &downloads
 }
@@ -82,16 +77,16 @@ func TestFetchDownloadsOnceAndMendsTheCache(t *testing.T) {
 	downloads := serveRegistry(t, packed)
 	// The settings of a project that holds the cache must not count.
 	cache := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(cache, "package.json"), []byte("{}"), 0o600))
-	must(t, os.WriteFile(filepath.Join(cache, ".npmrc"), []byte("offline=true\n"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(cache, "package.json"), []byte("{}"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(cache, ".npmrc"), []byte("offline=true\n"), 0o600))
 	for i, want := range []int32{1, 1, 2} {
 		archive, err := agent.Fetch(t.Context(), cache)
-		must(t, err)
+		assert.NoError(t, err)
 		if got, _ := os.ReadFile(archive); !bytes.Equal(got, packed) || downloads.Load() != want {
 			t.Errorf("fetch %d: %d bytes after %d downloads", i, len(got), downloads.Load())
 		}
 		if i == 1 {
-			must(t, os.Truncate(archive, 10))
+			assert.NoError(t, os.Truncate(archive, 10))
 		}
 	}
 }
@@ -117,14 +112,14 @@ func install(t *testing.T, entries ...tar.Header) (root string, err error) {
 	t.Helper()
 	agent, packed := release(t, entries...)
 	archive, root := filepath.Join(t.TempDir(), "tool.tgz"), t.TempDir()
-	must(t, os.WriteFile(archive, packed, 0o600))
+	assert.NoError(t, os.WriteFile(archive, packed, 0o600))
 	return root, agent.Install(t.Context(), archive, root)
 }
 
 func TestInstallIsPublicWhateverTheUmask(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	root, err := install(t, tar.Header{Name: "package/vendor/bin/tool", Mode: 0o4777}, tar.Header{Name: "package/vendor/data", Mode: 0o600})
-	must(t, err)
+	assert.NoError(t, err)
 	for name, want := range map[string]fs.FileMode{
 		"opt": fs.ModeDir | 0o755, "opt/agentbox/tool/bin/tool": 0o755, "opt/agentbox/tool/data": 0o644, "usr/local/bin": fs.ModeDir | 0o755,
 	} {

@@ -1,4 +1,4 @@
-// Package assert holds the checks that the tests of the server modes share.
+// Package assert holds the checks that tests share.
 package assert
 
 import (
@@ -29,7 +29,7 @@ func Contains(t *testing.T, text string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
-			t.Errorf("%q is not in:\n%s", want, text)
+			t.Errorf("%q is not in:\n%.4000s", want, text)
 		}
 	}
 }

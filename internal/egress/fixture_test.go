@@ -21,6 +21,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"agentbox/allowlist"
+	"agentbox/internal/assert"
 )
 
 const (
@@ -101,17 +102,10 @@ func (s setup) start(t *testing.T) fixture {
 	if s.adjust != nil {
 		s.adjust(proxy)
 	}
-	must(t, proxy.policy.Add(t.Context(), entries(t, s.rules)...))
-	t.Cleanup(func() { must(t, proxy.Close()) })
+	assert.NoError(t, proxy.policy.Add(t.Context(), entries(t, s.rules)...))
+	t.Cleanup(func() { assert.NoError(t, proxy.Close()) })
 	listener := listen(t, func(conn net.Conn) { proxy.ServeConn(t.Context(), conn) })
 	return fixture{T: t, proxy: proxy, network: network, address: listener.Addr().String()}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func entries(t *testing.T, rules string) []Entry {
@@ -120,7 +114,7 @@ func entries(t *testing.T, rules string) []Entry {
 	for text := range strings.FieldsSeq(rules) {
 		text, private := strings.CutPrefix(text, "+")
 		rule, err := allowlist.Parse(text)
-		must(t, err)
+		assert.NoError(t, err)
 		list = append(list, Entry{Rule: rule, Private: private, Source: SourceUser})
 	}
 	return list
@@ -129,7 +123,7 @@ func entries(t *testing.T, rules string) []Entry {
 func listen(t *testing.T, serve func(net.Conn)) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -169,9 +163,9 @@ type guest struct {
 func dialGuest(t *testing.T, address string) guest {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(hangLimit)))
+	assert.NoError(t, conn.SetDeadline(time.Now().Add(hangLimit)))
 	return guest{TCPConn: conn.(*net.TCPConn), t: t, reader: bufio.NewReader(conn)}
 }
 
@@ -182,7 +176,7 @@ func (g guest) Read(buffer []byte) (int, error) { return g.reader.Read(buffer) }
 func (g guest) send(text string) {
 	g.t.Helper()
 	_, err := io.WriteString(g, text)
-	must(g.t, err)
+	assert.NoError(g.t, err)
 }
 
 type answer struct {
@@ -195,14 +189,14 @@ func (g guest) ask(head string) answer {
 	g.t.Helper()
 	g.send(strings.ReplaceAll(head+"\n\n", "\n", "\r\n"))
 	response, err := http.ReadResponse(g.reader, nil)
-	must(g.t, err)
+	assert.NoError(g.t, err)
 	got := answer{code: response.StatusCode, status: response.Status}
 	if got.code == http.StatusSwitchingProtocols || got.code == http.StatusOK && strings.HasPrefix(head, "CONNECT") {
 		return got
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(g.t, err)
+	assert.NoError(g.t, err)
 	got.body = string(body)
 	return got
 }
@@ -253,7 +247,7 @@ func (f fixture) client() *http.Client {
 func (f fixture) deny(rule string) {
 	f.Helper()
 	_, err := f.proxy.policy.Remove(f.Context(), entries(f.T, rule)[0].Rule)
-	must(f.T, err)
+	assert.NoError(f.T, err)
 }
 
 // expectDenial checks the log's only denial.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
+
 	"golang.org/x/net/http/httpproxy"
 )
 
@@ -40,7 +42,7 @@ func TestARemovedRuleStopsTheNextRequestOnAConnection(t *testing.T) {
 func TestARedirectIsJudgedAsANewRequest(t *testing.T) {
 	f := setup{rules: "api.test", server: webServer(t, http.RedirectHandler("http://cdn.test/", http.StatusFound).ServeHTTP)}.start(t)
 	response, err := f.client().Get("http://api.test/")
-	must(t, err)
+	assert.NoError(t, err)
 	defer response.Body.Close()
 	f.expectDenial(NotAllowed, "agentbox allow cdn.test:80")
 	f.network.expect(t, "api.test", publicAddr+":80")
@@ -57,7 +59,7 @@ func TestAReplyStreamsWhileTheRequestIsStillBeingSent(t *testing.T) {
 	g := f.guest()
 	g.send("POST http://api.test/ HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\n4\r\none\n\r\n")
 	response, err := http.ReadResponse(g.reader, nil)
-	must(t, err)
+	assert.NoError(t, err)
 	defer response.Body.Close()
 	g.send("4\r\ntwo\n\r\n0\r\n\r\n")
 	if body, err := io.ReadAll(response.Body); string(body) != "one\ntwo\n" || err != nil {
@@ -89,7 +91,7 @@ func TestABlockedUploadIsAnsweredBeforeItIsSent(t *testing.T) {
 
 func TestAFailedUploadGetsItsAnswer(t *testing.T) {
 	response, err := setup{rules: "api.test"}.start(t).client().Post("http://api.test/", "", strings.NewReader("body"))
-	must(t, err)
+	assert.NoError(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusBadGateway {
 		t.Error(response.Status)

@@ -10,12 +10,14 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"agentbox/internal/assert"
 )
 
 func readLog(t *testing.T, dir string, since time.Time) Blocked {
 	t.Helper()
 	blocked, err := ReadLog(dir, since)
-	must(t, err)
+	assert.NoError(t, err)
 	return blocked
 }
 
@@ -50,7 +52,7 @@ func TestALineCutByACrashCostsNoLaterDenial(t *testing.T) {
 	if got := readLog(t, filepath.Join(dir, "missing"), time.Time{}); len(got.Denials) != 0 {
 		t.Errorf("with no log: %+v", got)
 	}
-	must(t, os.WriteFile(filepath.Join(dir, logName), []byte(`{"version":1,"ti`), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, logName), []byte(`{"version":1,"ti`), 0o600))
 	log := newConnectionLog(dir)
 	defer log.file.Close()
 	log.write(false, Refusal{Host: "a.test:443"})
@@ -77,7 +79,7 @@ func TestConcurrentLinesAreInOrderOfTime(t *testing.T) {
 	var last time.Time
 	for each := range bytes.FieldsSeq(text) {
 		var line logLine
-		if must(t, json.Unmarshal(each, &line)); line.Time.Before(last) {
+		if assert.NoError(t, json.Unmarshal(each, &line)); line.Time.Before(last) {
 			t.Fatalf("%v follows %v", line.Time, last)
 		}
 		last = line.Time

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"agentbox/allowlist"
+	"agentbox/internal/assert"
 )
 
 func expectEntries(t *testing.T, policy Policy, want []Entry) {
@@ -22,8 +23,8 @@ func expectEntries(t *testing.T, policy Policy, want []Entry) {
 
 func TestAddReplacesAndRemoveIsExact(t *testing.T) {
 	policy := Policy{Dir: t.TempDir()}
-	must(t, policy.Add(t.Context(), entries(t, "a.test b.test:443 c.test")...))
-	must(t, policy.Add(t.Context(), entries(t, "+A.test.")...))
+	assert.NoError(t, policy.Add(t.Context(), entries(t, "a.test b.test:443 c.test")...))
+	assert.NoError(t, policy.Add(t.Context(), entries(t, "+A.test.")...))
 	for rule, want := range map[string]bool{"b.test": false, "c.test": true} {
 		if removed, err := policy.Remove(t.Context(), entries(t, rule)[0].Rule); removed != want || err != nil {
 			t.Errorf("remove %s: %t, %v", rule, removed, err)
@@ -46,7 +47,7 @@ func TestConcurrentChangesAreAllKept(t *testing.T) {
 
 func TestARefusedChangeLosesNothing(t *testing.T) {
 	policy := Policy{Dir: t.TempDir()}
-	must(t, policy.Add(t.Context(), entries(t, "a.test")...))
+	assert.NoError(t, policy.Add(t.Context(), entries(t, "a.test")...))
 	var many []Entry
 	for i := range maxEntries {
 		many = append(many, entries(t, fmt.Sprintf("h%d.test", i))...)
@@ -56,7 +57,7 @@ func TestARefusedChangeLosesNothing(t *testing.T) {
 	}
 	expectEntries(t, policy, entries(t, "a.test"))
 
-	must(t, os.WriteFile(policy.path(), []byte("{cut"), 0o600))
+	assert.NoError(t, os.WriteFile(policy.path(), []byte("{cut"), 0o600))
 	err := policy.Add(t.Context(), many[0])
 	if kept, _ := os.ReadFile(policy.path()); string(kept) != "{cut" || !strings.Contains(fmt.Sprint(err), policy.path()) {
 		t.Errorf("a damaged list became %q: %v", kept, err)
@@ -78,7 +79,7 @@ func TestOnlyDefaultRulesAreWithheldAndTheyComeBack(t *testing.T) {
 	for i := range defaults {
 		defaults[i].Source = SourceDefault
 	}
-	must(t, f.proxy.policy.Add(t.Context(), defaults...))
+	assert.NoError(t, f.proxy.policy.Add(t.Context(), defaults...))
 	open := f.tunnel("api.model.test:22")
 
 	loggedIn.Store(true)

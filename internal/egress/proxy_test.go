@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestReloadCutsOnlyWhatIsNoLongerAllowed(t *testing.T) {
@@ -15,7 +17,7 @@ func TestReloadCutsOnlyWhatIsNoLongerAllowed(t *testing.T) {
 	removed, narrowed, covered := f.tunnel("a.test:22"), f.tunnel("b.test:22"), f.tunnel("x.c.test:22")
 	f.deny("a.test")
 	f.deny("x.c.test")
-	must(t, f.proxy.policy.Add(t.Context(), entries(t, "b.test")...))
+	assert.NoError(t, f.proxy.policy.Add(t.Context(), entries(t, "b.test")...))
 	f.proxy.Reload()
 	removed.rest()
 	narrowed.rest()
@@ -50,7 +52,7 @@ func TestConnectionsAreLimitedAndCloseEndsThemAll(t *testing.T) {
 	if got := f.guest().rest(); !strings.HasPrefix(got, "HTTP/1.1 503") {
 		t.Errorf("one too many: %q", got)
 	}
-	must(t, f.proxy.Close())
+	assert.NoError(t, f.proxy.Close())
 	for _, g := range open {
 		g.rest()
 	}
@@ -98,6 +100,6 @@ func TestCloseDoesNotWaitForAGuestThatStoppedReading(t *testing.T) {
 	go f.proxy.ServeConn(t.Context(), host)
 	_, _ = io.WriteString(guest, "CONNECT api.test:22 HTTP/1.0\r\n\r\n")
 	_, err := guest.Read(make([]byte, 1))
-	must(t, err)
-	must(t, f.proxy.Close())
+	assert.NoError(t, err)
+	assert.NoError(t, f.proxy.Close())
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestABlockNamesTheCommandThatLiftsIt(t *testing.T) {
@@ -21,7 +23,7 @@ func TestABlockNamesTheCommandThatLiftsIt(t *testing.T) {
 	f.network.expect(t, "", "")
 	f.expectDenial(NotAllowed, command)
 
-	must(t, f.proxy.policy.Add(t.Context(), entries(t, strings.Fields(command)[2])...))
+	assert.NoError(t, f.proxy.policy.Add(t.Context(), entries(t, strings.Fields(command)[2])...))
 	f.tunnel("MARKER.bücher.test.:8443").expectEcho()
 	f.network.expect(t, "marker.xn--bcher-kva.test", publicAddr+":8443")
 }
@@ -152,8 +154,8 @@ func TestUnreadableRulesBlockEverything(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := setup{rules: "api.test", server: listen(t, echo)}.start(t)
 			open := f.tunnel("api.test:22")
-			if must(t, os.Remove(f.proxy.policy.path())); text != "" {
-				must(t, os.WriteFile(f.proxy.policy.path(), []byte(text), 0o600))
+			if assert.NoError(t, os.Remove(f.proxy.policy.path())); text != "" {
+				assert.NoError(t, os.WriteFile(f.proxy.policy.path(), []byte(text), 0o600))
 			}
 			f.guest().connect("api.test:22")
 			f.expectDenial(UnreadableRules, "")

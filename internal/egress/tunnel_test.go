@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"agentbox/internal/assert"
 )
 
 type helloRecorder struct {
@@ -87,7 +89,7 @@ func TestTLSReachesTheServerUntouched(t *testing.T) {
 	client := setup{rules: "example.com", server: server.Listener}.start(t).client()
 	client.Transport.(*http.Transport).TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
 	response, err := client.Post("https://example.com/a", "", strings.NewReader("body"))
-	must(t, err)
+	assert.NoError(t, err)
 	defer response.Body.Close()
 	if body, _ := io.ReadAll(response.Body); string(body) != "POST example.com /a [] body" {
 		t.Errorf("%s", body)
@@ -105,7 +107,7 @@ func TestATunnelCarriesEarlyBytesAGreetingAndAHalfClose(t *testing.T) {
 	}
 	g := f.guest()
 	g.send("CONNECT api.test:25 HTTP/1.0\r\n\r\n" + strings.Repeat("early", 5000))
-	must(t, g.CloseWrite())
+	assert.NoError(t, g.CloseWrite())
 	if got := g.rest(); !strings.HasSuffix(got, "\r\n\r\nhello\n"+strings.Repeat("EARLY", 5000)) {
 		t.Errorf("%d bytes: %.100q", len(got), got)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/logins"
 )
 
@@ -36,13 +37,6 @@ type fixture struct {
 	seen []*http.Request
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func start(t *testing.T, model http.HandlerFunc, adjust ...func(*Options)) *fixture {
 	t.Helper()
 	f := &fixture{T: t, store: logins.Store{Dir: t.TempDir()}}
@@ -61,10 +55,10 @@ func start(t *testing.T, model http.HandlerFunc, adjust ...func(*Options)) *fixt
 		change(&options)
 	}
 	gateway, err := New(options)
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(gateway.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -89,14 +83,14 @@ func echoBody(w http.ResponseWriter, r *http.Request) {
 func (f *fixture) logIn(agent logins.Agent, secret string) {
 	f.Helper()
 	credential, err := logins.Read(agent, strings.NewReader(secret))
-	must(f.T, err)
-	must(f.T, f.store.Save(f.Context(), logins.Login{Agent: agent, Credential: credential}))
+	assert.NoError(f.T, err)
+	assert.NoError(f.T, f.store.Save(f.Context(), logins.Login{Agent: agent, Credential: credential}))
 }
 
 func (f *fixture) logOut(agent logins.Agent) {
 	f.Helper()
 	_, err := f.store.Remove(f.Context(), agent, logins.AllProjects)
-	must(f.T, err)
+	assert.NoError(f.T, err)
 }
 
 // requests returns what the model server has seen since the last call.
@@ -119,17 +113,17 @@ type reply struct {
 func (f *fixture) send(route, body string, headers ...string) reply {
 	f.Helper()
 	conn, err := net.Dial("tcp", f.address)
-	must(f.T, err)
+	assert.NoError(f.T, err)
 	f.Cleanup(func() { _ = conn.Close() })
-	must(f.T, conn.SetDeadline(time.Now().Add(hangLimit)))
+	assert.NoError(f.T, conn.SetDeadline(time.Now().Add(hangLimit)))
 	if body != "" {
 		headers = append(headers, "Content-Length: "+strconv.Itoa(len(body)))
 	}
 	lines := append([]string{route + " HTTP/1.1", "Host: other.test"}, headers...)
 	_, err = io.WriteString(conn, strings.Join(lines, "\r\n")+"\r\n\r\n"+body)
-	must(f.T, err)
+	assert.NoError(f.T, err)
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // The connection is closed.
-	must(f.T, err)
+	assert.NoError(f.T, err)
 	return reply{code: response.StatusCode, header: response.Header, body: response.Body, conn: conn}
 }
 

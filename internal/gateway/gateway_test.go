@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/logins"
 )
 
@@ -74,7 +75,7 @@ func TestALogoutOrADamagedStoreStopsTheNextRequest(t *testing.T) {
 	if got.code != http.StatusUnauthorized || got.header.Get("X-Should-Retry") != "false" || !strings.Contains(got.text(), "agentbox login claude") {
 		t.Errorf("after a logout: %+v", got)
 	}
-	must(t, os.WriteFile(filepath.Join(f.store.Dir, "logins.json"), []byte("{"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(f.store.Dir, "logins.json"), []byte("{"), 0o600))
 	if got := f.send("POST /codex/responses", ""); got.code != http.StatusInternalServerError || strings.Contains(got.text(), f.store.Dir) {
 		t.Errorf("with a damaged store: %+v", got)
 	}
@@ -201,7 +202,7 @@ func TestTheSizeOfARequestIsLimited(t *testing.T) {
 	}
 	unannounced := io.MultiReader(strings.NewReader(strings.Repeat("a", maxRequestBody+1)))
 	response, err := http.Post("http://"+f.address+"/claude/v1/messages", "", unannounced)
-	must(t, err)
+	assert.NoError(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusRequestEntityTooLarge {
 		t.Errorf("an unannounced size: %s", response.Status)
@@ -220,7 +221,7 @@ func TestRequestsAreLimitedAndEndWithTheirGuest(t *testing.T) {
 	if got := f.send(messages, ""); last.code != http.StatusOK || got.code != http.StatusTooManyRequests {
 		t.Errorf("%d, then %d", last.code, got.code)
 	}
-	must(t, last.conn.Close())
+	assert.NoError(t, last.conn.Close())
 	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	defer cancel()
 	select {
@@ -236,7 +237,7 @@ func TestPrepareGivesAPlaceholderOfTheStoredKind(t *testing.T) {
 	expect := func(agent logins.Agent, loggedIn bool, want ...string) Launch {
 		t.Helper()
 		launch, err := Prepare(t.Context(), f.address, agent)
-		must(t, err)
+		assert.NoError(t, err)
 		if diff := cmp.Diff(want, launch.Environ(inherited)); diff != "" || launch.LoggedIn() != loggedIn {
 			t.Errorf("%s: %+v\n%s", agent, launch, diff)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/guestconf"
 )
 
@@ -37,7 +38,7 @@ func TestPrepareKeepsTheUsersFiles(t *testing.T) {
 	write(t, filepath.Join(g.home, ".claude.json"), "\uFEFF"+`{"big": 12345678901234567890, "projects": {"/other": {"kept": 1}}}`)
 	write(t, filepath.Join(g.home, ".claude", "settings.json"), `{"model": "haiku"}`)
 	write(t, filepath.Join(g.home, ".codex", "config.toml"), "\uFEFF# My comment\r\n[projects]\r\n[projects.\"/other\"]\r\ntrust_level = \"untrusted\"")
-	check(t, os.Symlink(notes, filepath.Join(g.home, ".claude", "CLAUDE.md")))
+	assert.NoError(t, os.Symlink(notes, filepath.Join(g.home, ".claude", "CLAUDE.md")))
 
 	files := func() []string {
 		return []string{read(t, notes), read(t, g.home, ".codex/AGENTS.md"), read(t, g.home, ".claude.json"),
@@ -45,13 +46,13 @@ func TestPrepareKeepsTheUsersFiles(t *testing.T) {
 	}
 	g.ok(self, "prepare")
 	first := files()
-	contains(t, first[0], "My notes", "# The briefing")
-	contains(t, first[1], "# The briefing")
-	contains(t, first[2], "12345678901234567890", `"kept": 1`, `"hasCompletedOnboarding": true`, g.clone.Dir)
-	contains(t, first[3], "haiku", `"skipDangerousModePermissionPrompt": true`)
-	contains(t, first[4], "# My comment")
+	assert.Contains(t, first[0], "My notes", "# The briefing")
+	assert.Contains(t, first[1], "# The briefing")
+	assert.Contains(t, first[2], "12345678901234567890", `"kept": 1`, `"hasCompletedOnboarding": true`, g.clone.Dir)
+	assert.Contains(t, first[3], "haiku", `"skipDangerousModePermissionPrompt": true`)
+	assert.Contains(t, first[4], "# My comment")
 	var config codexConfig
-	check(t, toml.Unmarshal([]byte(first[4]), &config))
+	assert.NoError(t, toml.Unmarshal([]byte(first[4]), &config))
 	equal(t, codexConfig{CheckForUpdate: new(false), Projects: map[string]codexProject{"/other": {"untrusted"}, g.clone.Dir: {"trusted"}}}, config)
 
 	g.ok(self, "prepare")
@@ -69,7 +70,7 @@ func TestSettingsThatCannotBeExtendedAreLeftAlone(t *testing.T) {
 		g := newGuest(t)
 		write(t, filepath.Join(g.home, test.file), test.content)
 		r := g.run(test.wrapper)
-		contains(t, r.stderr, test.file+" is left as it is")
+		assert.Contains(t, r.stderr, test.file+" is left as it is")
 		equal(t, test.content, read(t, g.home, test.file))
 		equal(t, true, r.argv != nil)
 	}
@@ -78,8 +79,8 @@ func TestSettingsThatCannotBeExtendedAreLeftAlone(t *testing.T) {
 func TestTheBriefingNeverLandsInTheProject(t *testing.T) {
 	g := newGuest(t)
 	t.Setenv("CODEX_HOME", filepath.Join(g.clone.Dir, ".codex"))
-	check(t, os.Mkdir(filepath.Join(g.home, ".claude"), 0o755))
-	check(t, os.Symlink(filepath.Join(g.clone.Dir, "README.md"), filepath.Join(g.home, ".claude", "CLAUDE.md")))
+	assert.NoError(t, os.Mkdir(filepath.Join(g.home, ".claude"), 0o755))
+	assert.NoError(t, os.Symlink(filepath.Join(g.clone.Dir, "README.md"), filepath.Join(g.home, ".claude", "CLAUDE.md")))
 	equal(t, 2, strings.Count(g.run(self, "prepare").stderr, "lies in the project"))
 	equal(t, "", g.clone.Git("status", "--porcelain"))
 }
@@ -106,7 +107,7 @@ func TestWrappersWorkWhereTheUserIs(t *testing.T) {
 	elsewhere := t.TempDir()
 	t.Chdir(elsewhere)
 	equal(t, elsewhere, g.ok(guestconf.CodexAgent).dir)
-	contains(t, read(t, g.home, ".codex/config.toml"), elsewhere)
+	assert.Contains(t, read(t, g.home, ".codex/config.toml"), elsewhere)
 }
 
 func TestWrappersDropOnlyTheHostsKeys(t *testing.T) {
@@ -117,7 +118,7 @@ func TestWrappersDropOnlyTheHostsKeys(t *testing.T) {
 	_, kept := os.LookupEnv("OPENAI_API_KEY")
 	equal(t, false, kept)
 	equal(t, "made-up-01234567890123456789", os.Getenv("ANTHROPIC_API_KEY"))
-	contains(t, read(t, g.home, ".claude.json"), `"01234567890123456789"`)
+	assert.Contains(t, read(t, g.home, ".claude.json"), `"01234567890123456789"`)
 }
 
 func TestCodexWithoutALoginLeadsToDeviceAuth(t *testing.T) {

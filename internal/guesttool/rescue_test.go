@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/git"
 	"agentbox/internal/gittest"
 	"agentbox/internal/guestconf"
@@ -18,7 +19,7 @@ import (
 func (g guest) report() guestconf.Report {
 	g.t.Helper()
 	report, err := guestconf.DecodeReport(strings.NewReader(g.ok(self, "report").stdout))
-	check(g.t, err)
+	assert.NoError(g.t, err)
 	return report
 }
 
@@ -46,7 +47,7 @@ func (g guest) fetchRescued() []transfer.Ref {
 			return git.Run(cmd)
 		},
 	})
-	check(g.t, err)
+	assert.NoError(g.t, err)
 	return refs
 }
 
@@ -108,14 +109,14 @@ func TestUnsavedWorkIsReportedAndRescued(t *testing.T) {
 		"staged, then deleted": {func(g guest) {
 			g.clone.Write("a", work)
 			g.clone.Git("add", "a")
-			check(t, os.Remove(filepath.Join(g.clone.Dir, "a")))
+			assert.NoError(t, os.Remove(filepath.Join(g.clone.Dir, "a")))
 		}, "uncommitted", []string{"uncommitted-1~:a"}},
 		"an edit that Git was told to overlook": {func(g guest) {
 			g.clone.Commit("a", "old", "Add a")
 			g.clone.Commit("absent", "old", "Add absent")
 			g.clone.Git("update-index", "--assume-unchanged", "README.md")
 			g.clone.Git("update-index", "--skip-worktree", "a", "absent")
-			check(t, os.Remove(filepath.Join(g.clone.Dir, "absent")))
+			assert.NoError(t, os.Remove(filepath.Join(g.clone.Dir, "absent")))
 			g.clone.Write("README.md", work)
 			g.clone.Write("a", work)
 		}, "uncommitted", []string{"uncommitted-1:README.md", "uncommitted-1:a"}},
@@ -157,7 +158,7 @@ func TestUnsavedWorkIsReportedAndRescued(t *testing.T) {
 		"a deleted work tree": {func(g guest) {
 			linked := g.worktree(filepath.Join(t.TempDir(), "linked"), "--detach")
 			linked.Commit("a", work, "Add a")
-			check(t, os.RemoveAll(linked.Dir))
+			assert.NoError(t, os.RemoveAll(linked.Dir))
 		}, "detached", []string{"detached-1:a"}},
 		"a submodule": {func(g guest) {
 			library := g.withSubmodule()
@@ -188,7 +189,7 @@ func TestUnsavedWorkIsReportedAndRescued(t *testing.T) {
 			equal(t, test.kinds, g.unsavedKinds())
 			equal(t, len(strings.Fields(test.kinds)), len(g.fetchRescued()))
 			for _, file := range test.holds {
-				contains(t, g.host.Git("show", rescuedOnHost+file), work)
+				assert.Contains(t, g.host.Git("show", rescuedOnHost+file), work)
 			}
 			g.host.Git("fsck", "--full")
 		})
@@ -222,17 +223,17 @@ func TestUnreadableFilesAreNotLostQuietly(t *testing.T) {
 			if os.Getuid() == 0 {
 				// Root reads everything, so Git runs without root's capabilities.
 				program, err := exec.LookPath("git")
-				check(t, err)
+				assert.NoError(t, err)
 				script := "#!/bin/sh\nexec setpriv --bounding-set=-all --inh-caps=-all '" + program + "' \"$@\"\n"
-				check(t, os.WriteFile(filepath.Join(g.etc, "git"), []byte(script), 0o755))
+				assert.NoError(t, os.WriteFile(filepath.Join(g.etc, "git"), []byte(script), 0o755))
 			}
 			g.clone.Write("data/file", "closed")
-			check(t, os.Chmod(filepath.Join(g.clone.Dir, closed), 0))
-			defer func() { check(t, os.Chmod(filepath.Join(g.clone.Dir, closed), 0o755)) }()
+			assert.NoError(t, os.Chmod(filepath.Join(g.clone.Dir, closed), 0))
+			defer func() { assert.NoError(t, os.Chmod(filepath.Join(g.clone.Dir, closed), 0o755)) }()
 			equal(t, "uncommitted", g.unsavedKinds())
 
 			g.clone.Write("open", "precious")
-			contains(t, g.fails(exitFailure, "could not save all", self, "rescue").stderr, closed)
+			assert.Contains(t, g.fails(exitFailure, "could not save all", self, "rescue").stderr, closed)
 			g.fetchRescued()
 			equal(t, "precious", g.host.Git("show", rescuedOnHost+"uncommitted-1:open"))
 		})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/git"
 	"agentbox/internal/gittest"
 )
@@ -36,14 +37,14 @@ func (g guest) squashOnHost() {
 func TestSyncFetchesAndMovesNoBranch(t *testing.T) {
 	g := newGuest(t)
 	g.host.Git("branch", "gone")
-	contains(t, g.ok(self, "sync").stdout, "has every commit")
+	assert.Contains(t, g.ok(self, "sync").stdout, "has every commit")
 	g.host.Git("branch", "--delete", "gone")
 	before, id := g.clone.Git("rev-parse", "HEAD"), g.host.Commit("a", "a\n", "Host")
-	contains(t, g.ok(self, "sync").stdout, "1 commit behind", "git merge --ff-only host/trunk")
+	assert.Contains(t, g.ok(self, "sync").stdout, "1 commit behind", "git merge --ff-only host/trunk")
 	equal(t, before+"\n"+id, g.clone.Git("rev-parse", "HEAD", "host/trunk"))
 	equal(t, "", g.clone.Git("for-each-ref", hostBranches+"gone"))
 	g.clone.Commit("b", "b\n", "Guest")
-	contains(t, g.ok(self, "sync").stdout, "agentbox sync --rebase")
+	assert.Contains(t, g.ok(self, "sync").stdout, "agentbox sync --rebase")
 }
 
 func TestRebase(t *testing.T) {
@@ -122,7 +123,7 @@ func TestRebase(t *testing.T) {
 			flags := test.arrange(g)
 			old := g.clone.Commit("new", "new\n", "New")
 			g.clone.Write("untracked", "kept")
-			contains(t, g.ok(append([]string{self, "sync", "--rebase"}, flags...)...).stdout, "1 commit on top", old[:12])
+			assert.Contains(t, g.ok(append([]string{self, "sync", "--rebase"}, flags...)...).stdout, "1 commit on top", old[:12])
 			equal(t, "Start the project, "+test.want, subjects(g.clone))
 			equal(t, g.host.Git("rev-parse", "HEAD"), g.clone.Git("rev-parse", "HEAD~"))
 			equal(t, "?? untracked", g.clone.Git("status", "--porcelain"))
@@ -144,7 +145,7 @@ func TestAConflictLeavesTheBranchAsItWas(t *testing.T) {
 
 	_, hint, _ := strings.Cut(r.stderr, ": git ")
 	args, err := shellquote.Split(hint)
-	check(t, err)
+	assert.NoError(t, err)
 	conflict(t, g.clone, args...)
 	equal(t, "Start the project, Squashed, Host, Fine", subjects(g.clone))
 }

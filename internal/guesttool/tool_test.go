@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/guestconf"
 	"agentbox/internal/version"
@@ -30,7 +31,7 @@ func newGuest(t *testing.T, initArgs ...string) guest {
 	g.configure("Host User", "host@agentbox.example")
 	write(t, filepath.Join(g.etc, "briefing"), "# The briefing\n")
 	for _, program := range []string{"claude", "codex"} {
-		check(t, os.WriteFile(filepath.Join(g.etc, program), nil, 0o755))
+		assert.NoError(t, os.WriteFile(filepath.Join(g.etc, program), nil, 0o755))
 	}
 	// Setting a variable also restores it after the tool has changed it.
 	for name, value := range map[string]string{
@@ -47,7 +48,7 @@ func (g guest) configure(name, email string) {
 	settings, err := json.Marshal(guestconf.Settings{
 		Version: guestconf.SettingsVersion, Workspace: g.clone.Dir, HostURL: "file://" + g.host.Dir, UserName: name, UserEmail: email,
 	})
-	check(g.t, err)
+	assert.NoError(g.t, err)
 	write(g.t, filepath.Join(g.etc, "settings"), string(settings))
 }
 
@@ -95,23 +96,16 @@ func (g guest) fails(status int, message string, argv ...string) result {
 
 const self = "agentbox-guest"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, []byte(content), 0o644))
+	assert.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 }
 
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
+	assert.NoError(t, err)
 	return string(content)
 }
 
@@ -122,18 +116,9 @@ func equal[T any](t *testing.T, want, got T) {
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
 func TestUsage(t *testing.T) {
 	g := newGuest(t)
-	contains(t, g.ok(self, "version").stdout, version.Release)
+	assert.Contains(t, g.ok(self, "version").stdout, version.Release)
 	for _, args := range [][]string{{self, "nonsense"}, {self, "enter"}, {self, "sync", "--hard"}, {guestconf.HostFetch, "extra"}} {
 		g.fails(exitUsage, "--help", args...)
 	}
@@ -176,15 +161,15 @@ func TestEnter(t *testing.T) {
 func TestABrokenCloneAdmitsTheUserButNoAgent(t *testing.T) {
 	for name, damage := range map[string]func(guest){
 		"config":   func(g guest) { g.clone.Write(".git/config", "[broken") },
-		"no clone": func(g guest) { check(t, os.RemoveAll(g.clone.Dir)) },
-		"settings": func(g guest) { check(t, os.Remove(filepath.Join(g.etc, "settings"))) },
+		"no clone": func(g guest) { assert.NoError(t, os.RemoveAll(g.clone.Dir)) },
+		"settings": func(g guest) { assert.NoError(t, os.Remove(filepath.Join(g.etc, "settings"))) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newGuest(t)
 			damage(g)
 			r := g.run(self, "enter", "sh")
 			equal(t, []string{"sh"}, r.argv)
-			contains(t, r.stderr, "warning")
+			assert.Contains(t, r.stderr, "warning")
 			g.fails(exitFailure, "", guestconf.ClaudeAgent)
 			equal(t, "", g.fails(exitFailure, "", self, "report").stdout)
 		})
@@ -197,10 +182,10 @@ func TestOrientTellsTheState(t *testing.T) {
 	g.ok(guestconf.HostFetch)
 	g.clone.Write("one", "")
 	g.clone.Write("dir/two", "")
-	contains(t, g.ok(guestconf.Orient).stdout, "# The briefing", g.clone.Dir, "Branch: trunk", "Remotes: host",
+	assert.Contains(t, g.ok(guestconf.Orient).stdout, "# The briefing", g.clone.Dir, "Branch: trunk", "Remotes: host",
 		"Uncommitted: 2 files", "host/trunk at the last fetch: 1 commit")
 	g.clone.Git("checkout", "--quiet", "--detach")
-	contains(t, g.ok(guestconf.Orient).stdout, "HEAD is detached")
+	assert.Contains(t, g.ok(guestconf.Orient).stdout, "HEAD is detached")
 	g.clone.Git("checkout", "--quiet", "--orphan", "new\u202e")
 	if out := g.ok(guestconf.Orient).stdout; strings.Contains(out, "\u202e") || !strings.Contains(out, "Branch: new") {
 		t.Errorf("got %q", out)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/project"
 )
@@ -13,9 +14,9 @@ import (
 func warnings(t *testing.T, dir string) string {
 	t.Helper()
 	found, err := project.Find(t.Context(), dir)
-	check(t, err)
+	assert.NoError(t, err)
 	result, err := found.Preflight(t.Context())
-	check(t, err)
+	assert.NoError(t, err)
 	return strings.Join(result.Warnings, "\n")
 }
 
@@ -40,7 +41,7 @@ func TestPreflightWarnsOfWhatTheGuestWillLack(t *testing.T) {
 		repo.Write(fmt.Sprintf("new\x1b%d", i), "")
 	}
 	repo.Git("config", "--unset", "user.name")
-	contains(t, warnings(t, repo.Dir),
+	assert.Contains(t, warnings(t, repo.Dir),
 		`will not reach the guest: README.md, new\x1b0`, "and 2 more", "user.name NAME")
 }
 

@@ -8,35 +8,20 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/project"
 )
 
 func TestMain(m *testing.M) { gittest.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 func TestFindReachesTheSameProjectByEveryPath(t *testing.T) {
 	base, err := filepath.EvalSymlinks(t.TempDir())
-	check(t, err)
+	assert.NoError(t, err)
 	repo := gittest.NewAt(t, filepath.Join(base, "-my 'é'\nproject "))
 	repo.Write("a/b/file", "")
 	link := filepath.Join(base, "link")
-	check(t, os.Symlink(filepath.Join(repo.Dir, "a"), link))
+	assert.NoError(t, os.Symlink(filepath.Join(repo.Dir, "a"), link))
 	t.Chdir(link)
 	t.Setenv("GIT_DIR", filepath.Join(gittest.New(t).Dir, ".git"))
 	for _, path := range []string{"", ".", "b/", "..", repo.Dir, link, link + "/.."} {
@@ -50,7 +35,7 @@ func TestFindNamesTheCauseAndTheFix(t *testing.T) {
 	repo := gittest.New(t)
 	moved, orphan := gittest.New(t), filepath.Join(t.TempDir(), "orphan")
 	moved.Git("worktree", "add", orphan)
-	check(t, os.Rename(moved.Dir, moved.Dir+"-moved"))
+	assert.NoError(t, os.Rename(moved.Dir, moved.Dir+"-moved"))
 	for _, c := range []struct {
 		path, mentions string
 		is             error
@@ -63,7 +48,7 @@ func TestFindNamesTheCauseAndTheFix(t *testing.T) {
 		{filepath.Join(repo.Dir, ".git"), "inside Git's own folder", nil},
 	} {
 		_, err := project.Find(t.Context(), c.path)
-		contains(t, fmt.Sprint(err), c.mentions)
+		assert.Contains(t, fmt.Sprint(err), c.mentions)
 		if c.is != nil && !errors.Is(err, c.is) {
 			t.Errorf("Find(%q) = %v, want %v", c.path, err, c.is)
 		}

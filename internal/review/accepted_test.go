@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/review"
 )
 
@@ -16,7 +17,7 @@ func (f fixture) wantUnmerged(want ...string) {
 	f.t.Helper()
 	f.fetch()
 	branches, err := f.Unmerged(f.t.Context())
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	var got []string
 	for _, branch := range branches {
 		got = append(got, branch.String())
@@ -78,7 +79,7 @@ func TestRewrittenWorkIsKnownAsAccepted(t *testing.T) {
 			take(f)
 			f.wantUnmerged()
 			_, text := f.diff(review.DiffOptions{})
-			contains(t, text, "No new commits", "already has the work")
+			assert.Contains(t, text, "No new commits", "already has the work")
 
 			f.guest.Commit("list.txt", numbered(map[int]string{1: "again"}), "Edit the start again")
 			f.wantUnmerged("1 commit on branch trunk")
@@ -89,7 +90,7 @@ func TestRewrittenWorkIsKnownAsAccepted(t *testing.T) {
 				t.Errorf("the diff should hold only the last commit:\n%s", text)
 			}
 			f.merge(review.MergeOptions{Mode: review.Squash})
-			contains(t, f.read("list.txt"), "line 1 again")
+			assert.Contains(t, f.read("list.txt"), "line 1 again")
 			f.wantUnmerged()
 		})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/review"
 )
@@ -34,12 +35,12 @@ func TestDiffShowsCommitsThenSummaryThenPatch(t *testing.T) {
 	}
 	rest := text
 	for _, part := range []string{"2 commits on trunk", "Tidy up", "| Because 100% of", "Add a logo", "4 files changed, +1 -1", "diff --git", "+100% more"} {
-		contains(t, rest, part)
+		assert.Contains(t, rest, part)
 		_, rest, _ = strings.Cut(rest, part)
 	}
 	var colored strings.Builder
-	check(t, report.WriteText(&colored, true))
-	contains(t, colored.String(), "\x1b[32m+100% more\x1b[m\n", "\x1b[31m-gone\x1b[m\n")
+	assert.NoError(t, report.WriteText(&colored, true))
+	assert.Contains(t, colored.String(), "\x1b[32m+100% more\x1b[m\n", "\x1b[31m-gone\x1b[m\n")
 
 	if _, stat := f.diff(review.DiffOptions{Stat: true}); strings.Contains(stat, "diff --git") || !strings.Contains(stat, "old.txt -> new é.txt") {
 		t.Errorf("--stat should have the summary and no patch:\n%s", stat)
@@ -55,12 +56,12 @@ func TestDiffEscapesAllThatTheGuestChose(t *testing.T) {
 	f.guest.Git("branch", "other\u202e")
 	report, text := f.diff(review.DiffOptions{Branch: "b\u202e"}, hostile)
 	const escaped = `\x1b[2K\x0d\x08\u202e\u009b\x7f`
-	contains(t, text, "+line"+escaped, "subject"+escaped, "body"+escaped, ".claude/"+escaped+`\x0a`, `other\u202e`)
+	assert.Contains(t, text, "+line"+escaped, "subject"+escaped, "body"+escaped, ".claude/"+escaped+`\x0a`, `other\u202e`)
 
 	var encoded strings.Builder
-	check(t, report.WriteJSON(&encoded))
+	assert.NoError(t, report.WriteJSON(&encoded))
 	var decoded review.Report
-	check(t, json.Unmarshal([]byte(encoded.String()), &decoded))
+	assert.NoError(t, json.Unmarshal([]byte(encoded.String()), &decoded))
 	if decoded.Version != 1 || decoded.Patch != report.Patch {
 		t.Errorf("the JSON lacks its version or patch:\n%s", encoded.String())
 	}
@@ -101,8 +102,8 @@ func TestNothingOnTheHostChangesWhatDiffShows(t *testing.T) {
 			f.fetch()
 			hide(f, commit)
 			report, err := f.Diff(t.Context(), review.DiffOptions{})
-			check(t, err)
-			contains(t, report.Patch, "+echo payload")
+			assert.NoError(t, err)
+			assert.Contains(t, report.Patch, "+echo payload")
 			if report.Ahead != 1 || report.Behind != 0 || len(report.Flags) != 0 {
 				t.Errorf("want one plain commit, got %+v", report)
 			}
@@ -119,7 +120,7 @@ func TestTheUsersGlobalSettingsDoNotChangeWhatDiffShows(t *testing.T) {
 	t.Setenv("GIT_CONFIG_KEY_0", "diff.default.binary")
 	t.Setenv("GIT_CONFIG_VALUE_0", "true")
 	_, text := f.diff(review.DiffOptions{})
-	contains(t, text, "+echo payload", "+1 -0  run.sh")
+	assert.Contains(t, text, "+echo payload", "+1 -0  run.sh")
 }
 
 func TestDiffShowsAScriptThatPosesAsBinary(t *testing.T) {
@@ -127,7 +128,7 @@ func TestDiffShowsAScriptThatPosesAsBinary(t *testing.T) {
 	f.guest.Commit("run[1].sh", "echo fine\n#\x00\necho payload\n", "Add a script")
 	f.guest.Commit("a.txt", "plain\n", "Add a")
 	_, text := f.diff(review.DiffOptions{})
-	contains(t, text, `+#\x00`, "+echo payload", "+plain", "! run[1].sh: text that Git takes for binary")
+	assert.Contains(t, text, `+#\x00`, "+echo payload", "+plain", "! run[1].sh: text that Git takes for binary")
 	if strings.Contains(text, "Binary files") {
 		t.Errorf("the script is also listed as binary:\n%s", text)
 	}
@@ -140,7 +141,7 @@ func TestDiffShowsWhereAChangeLandsAfterARenameOnTheHost(t *testing.T) {
 	f.host.Git("mv", "notes.txt", "CLAUDE.md")
 	f.host.Git("commit", "--message", "Rename the notes")
 	_, text := f.diff(review.DiffOptions{})
-	contains(t, text, "! CLAUDE.md", "+++ b/CLAUDE.md", "have diverged")
+	assert.Contains(t, text, "! CLAUDE.md", "+++ b/CLAUDE.md", "have diverged")
 }
 
 func TestDiffNamesOtherWork(t *testing.T) {
@@ -148,13 +149,13 @@ func TestDiffNamesOtherWork(t *testing.T) {
 	f.guest.Git("switch", "--create", "side")
 	f.guest.Commit("a.txt", "a\n", "Add a")
 	_, text := f.diff(review.DiffOptions{}, "2 uncommitted files")
-	contains(t, text, "No new commits on trunk", "1 commit on branch side", "2 uncommitted files")
+	assert.Contains(t, text, "No new commits on trunk", "1 commit on branch side", "2 uncommitted files")
 }
 
 func TestBranchNamesAreNeverOptionsOrRevisions(t *testing.T) {
 	f := newFixture(t)
 	_, err := f.Diff(t.Context(), review.DiffOptions{})
-	contains(t, fmt.Sprint(err), "agentbox fetch")
+	assert.Contains(t, fmt.Sprint(err), "agentbox fetch")
 
 	f.guest.Git("update-ref", "refs/heads/--output=x;y", f.guest.Commit(".envrc", "a\n", "Add direnv"))
 	f.refuse(review.MergeOptions{Branch: "--output=x;y"}, review.ErrUnreviewed, `agentbox diff -- . --output=x\;y`)
@@ -171,7 +172,7 @@ func TestAPatchCutShortDoesNotCountAsShown(t *testing.T) {
 	f.guest.Git("add", ".")
 	f.guest.Commit("z/.envrc", "payload\n", "Bury a change")
 	_, text := f.diff(review.DiffOptions{})
-	contains(t, text[:2000], "incomplete", "! z/.envrc")
+	assert.Contains(t, text[:2000], "incomplete", "! z/.envrc")
 	f.refuse(review.MergeOptions{}, review.ErrUnreviewed)
 }
 
@@ -186,7 +187,7 @@ func TestATreeThatRepeatsItselfIsRefused(t *testing.T) {
 		cmd := exec.Command("git", "-C", f.guest.Dir, "mktree")
 		cmd.Stdin = strings.NewReader(listing.String())
 		out, err := cmd.Output()
-		check(t, err)
+		assert.NoError(t, err)
 		tree = strings.TrimSpace(string(out))
 		entry = "040000 tree " + tree
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/git"
 	"agentbox/internal/gittest"
 	"agentbox/internal/review"
@@ -50,11 +51,11 @@ func (f fixture) diff(options review.DiffOptions, unsaved ...string) (review.Rep
 	f.t.Helper()
 	f.fetch()
 	report, err := f.Diff(f.t.Context(), options)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	report.AddUnsaved(unsaved)
 	var text strings.Builder
-	check(f.t, report.WriteText(&text, false))
-	check(f.t, f.MarkReviewed(f.t.Context(), report))
+	assert.NoError(f.t, report.WriteText(&text, false))
+	assert.NoError(f.t, f.MarkReviewed(f.t.Context(), report))
 	return report, text.String()
 }
 
@@ -62,7 +63,7 @@ func (f fixture) merge(options review.MergeOptions) review.Merged {
 	f.t.Helper()
 	f.fetch()
 	merged, err := f.Merge(f.t.Context(), options)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	if head := f.head(); merged.Head != head {
 		f.t.Fatalf("the merge reports %s, but HEAD is %s", merged.Head, head)
 	}
@@ -81,7 +82,7 @@ func (f fixture) refuse(options review.MergeOptions, want error, mentions ...str
 	if err == nil || want != nil && !errors.Is(err, want) {
 		f.t.Fatalf("Merge returned %v, want a refusal (%v)", err, want)
 	}
-	contains(f.t, err.Error(), mentions...)
+	assert.Contains(f.t, err.Error(), mentions...)
 	if after := state(); after != before {
 		f.t.Errorf("the refused merge changed the host from\n%s\nto\n%s", before, after)
 	}
@@ -92,7 +93,7 @@ func (f fixture) head() string { return f.host.Git("rev-parse", "HEAD") }
 func (f fixture) read(name string) string {
 	f.t.Helper()
 	content, err := os.ReadFile(filepath.Join(f.host.Dir, name))
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	return string(content)
 }
 
@@ -106,27 +107,11 @@ func commitScript(repo gittest.Repo, name, body string) {
 func commitLink(t *testing.T, repo gittest.Repo, name, target string) {
 	t.Helper()
 	path := filepath.Join(repo.Dir, name)
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.RemoveAll(path))
-	check(t, os.Symlink(target, path))
+	assert.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	assert.NoError(t, os.RemoveAll(path))
+	assert.NoError(t, os.Symlink(target, path))
 	repo.Git("add", "--force", "--", name)
 	repo.Git("commit", "--quiet", "--message", "Add a link")
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }
 
 func absent(t *testing.T, path string) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/review"
 )
 
@@ -131,10 +132,10 @@ func TestRulesFollowTheHostsGitSetup(t *testing.T) {
 		"relative hooks path": {func(f fixture) { f.host.Git("config", "core.hooksPath", "./tools/") }, "hook"},
 		"absolute hooks path": {func(f fixture) { f.host.Git("config", "core.hooksPath", filepath.Join(f.host.Dir, "tools")) }, "hook"},
 		"hook that is a link": {func(f fixture) {
-			check(f.t, os.Symlink("../../tools/check", filepath.Join(f.host.Dir, ".git/hooks/pre-push")))
+			assert.NoError(f.t, os.Symlink("../../tools/check", filepath.Join(f.host.Dir, ".git/hooks/pre-push")))
 		}, "hook"},
 		"hook that calls it": {func(f fixture) {
-			check(f.t, os.WriteFile(filepath.Join(f.host.Dir, ".git/hooks/pre-push"), []byte("sh \"$(git rev-parse --show-toplevel)/tools/check\"\n"), 0o755))
+			assert.NoError(f.t, os.WriteFile(filepath.Join(f.host.Dir, ".git/hooks/pre-push"), []byte("sh \"$(git rev-parse --show-toplevel)/tools/check\"\n"), 0o755))
 		}, "hook"},
 		"included settings": {func(f fixture) { f.host.Git("config", "include.path", "../tools/check") }, "git-config"},
 		"alias":             {func(f fixture) { f.host.Git("config", "alias.check", "!sh tools/check") }, "git-config"},

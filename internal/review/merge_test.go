@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/project"
 	"agentbox/internal/review"
@@ -17,11 +18,11 @@ func TestMergeTakesTheReviewedCommit(t *testing.T) {
 	f := newFixture(t)
 	commit := f.guest.Commit("a.txt", "a\n", "Add a")
 	f.diff(review.DiffOptions{})
-	contains(t, f.merge(review.MergeOptions{}).String(), "1 commit", "fast-forwarded trunk")
+	assert.Contains(t, f.merge(review.MergeOptions{}).String(), "1 commit", "fast-forwarded trunk")
 	if f.head() != commit || f.read("a.txt") != "a\n" {
 		t.Errorf("the host is at %s, want %s and its file", f.head(), commit)
 	}
-	contains(t, f.merge(review.MergeOptions{}).String(), "Already up to date")
+	assert.Contains(t, f.merge(review.MergeOptions{}).String(), "Already up to date")
 
 	// The diff is spent: it does not hold back the next round.
 	f.guest.Commit("b.txt", "b\n", "Add b")
@@ -96,7 +97,7 @@ func TestDivergedBranches(t *testing.T) {
 			if got := len(strings.Fields(f.host.Git("log", "-1", "--format=%P"))); got != parents {
 				t.Errorf("the commit has %d parents, want %d", got, parents)
 			}
-			contains(t, f.read("a.txt")+f.read("b.txt")+f.read("host.txt")+f.read("README.md"), "a\nb\nhost\nan edit")
+			assert.Contains(t, f.read("a.txt")+f.read("b.txt")+f.read("host.txt")+f.read("README.md"), "a\nb\nhost\nan edit")
 			f.host.Git("fsck", "--connectivity-only")
 		})
 	}
@@ -107,7 +108,7 @@ func TestAConflictLeavesTheHostAlone(t *testing.T) {
 	f.guest.Commit("README.md", "guest\n", "Edit in the guest")
 	f.host.Commit("README.md", "host\n", "Edit on the host")
 	_, text := f.diff(review.DiffOptions{})
-	contains(t, text, "conflicts with your trunk in: README.md", "-# project\n+guest")
+	assert.Contains(t, text, "conflicts with your trunk in: README.md", "-# project\n+guest")
 	f.refuse(review.MergeOptions{Mode: review.NoFastForward}, review.ErrConflict, "README.md", "sync --rebase")
 	f.refuse(review.MergeOptions{Mode: review.Squash}, review.ErrConflict)
 	absent(t, filepath.Join(f.host.Dir, ".git", "MERGE_HEAD"))
@@ -118,7 +119,7 @@ func TestUnrelatedHistoriesAreShownButNotMerged(t *testing.T) {
 	f.guest.Git("switch", "--orphan", "fresh")
 	f.guest.Commit("a.txt", "a\n", "Start again")
 	_, text := f.diff(review.DiffOptions{Branch: "fresh"})
-	contains(t, text, "shares no history", "-# project")
+	assert.Contains(t, text, "shares no history", "-# project")
 	f.refuse(review.MergeOptions{Branch: "fresh", Mode: review.Squash}, review.ErrDiverged)
 }
 
@@ -149,7 +150,7 @@ func TestMergeOverwritesNothingOfTheUsers(t *testing.T) {
 			for _, mode := range modes {
 				f.refuse(review.MergeOptions{Mode: mode, Yes: true}, nil, "would overwrite", strings.Split(c.mine, "/")[0])
 			}
-			contains(t, f.read(c.mine), "mine\n")
+			assert.Contains(t, f.read(c.mine), "mine\n")
 		})
 	}
 }
@@ -164,12 +165,12 @@ func TestMergeKeepsTheFilesOfAReplacedSubmodule(t *testing.T) {
 			host.Write("libs/a/notes.txt", "mine\n")
 			f := fixtureOn(t, host)
 			f.guest.Git("rm", "--quiet", "libs/a")
-			check(t, os.RemoveAll(filepath.Join(f.guest.Dir, "libs")))
+			assert.NoError(t, os.RemoveAll(filepath.Join(f.guest.Dir, "libs")))
 			f.guest.Commit(replacement, "theirs\n", "Replace the submodule")
 			f.refuse(review.MergeOptions{Yes: true}, nil, "submodule libs/a")
-			contains(t, f.read("libs/a/notes.txt"), "mine\n")
+			assert.Contains(t, f.read("libs/a/notes.txt"), "mine\n")
 
-			check(t, os.Rename(filepath.Join(host.Dir, "libs/a"), filepath.Join(t.TempDir(), "a")))
+			assert.NoError(t, os.Rename(filepath.Join(host.Dir, "libs/a"), filepath.Join(t.TempDir(), "a")))
 			f.merge(review.MergeOptions{Yes: true})
 		})
 	}
@@ -192,10 +193,10 @@ func TestMergeRunsNothingFromTheProject(t *testing.T) {
 			}
 			f.host.Git("config", "filter.a=b.required", "true")
 			merged, err := f.Merge(t.Context(), review.MergeOptions{Mode: mode, Yes: true})
-			check(t, err)
+			assert.NoError(t, err)
 			absent(t, marker)
-			contains(t, merged.String(), "filter a=b")
-			contains(t, f.read("z.txt"), "z\n")
+			assert.Contains(t, merged.String(), "filter a=b")
+			assert.Contains(t, f.read("z.txt"), "z\n")
 		})
 	}
 }
@@ -207,7 +208,7 @@ func TestMergeUsesTheUsersOwnFilters(t *testing.T) {
 	f.guest.Commit("tr", "a name is not a program\n", "Add tr")
 	f.guest.Commit("a.txt", "quiet\n", "Add a")
 	f.merge(review.MergeOptions{})
-	contains(t, f.read("a.txt"), "QUIET")
+	assert.Contains(t, f.read("a.txt"), "QUIET")
 }
 
 func TestMergeIgnoresTheBranchsMergeOptions(t *testing.T) {
@@ -233,7 +234,7 @@ func TestMergeWarnsOfLFSPointers(t *testing.T) {
 		f.guest.Commit(name, "version https://git-lfs.github.com/spec/v1\noid sha256:"+strings.Repeat(digit, 64)+"\nsize 5\n", "Add a pointer")
 	}
 	f.host.Write(".git/lfs/objects/bb/bb/"+strings.Repeat("b", 64), "hello")
-	contains(t, f.merge(review.MergeOptions{}).String(), "lacks the content of these Git LFS pointers: absent.bin\n", "present.bin; fill them")
+	assert.Contains(t, f.merge(review.MergeOptions{}).String(), "lacks the content of these Git LFS pointers: absent.bin\n", "present.bin; fill them")
 }
 
 func TestRoundTripInEveryKindOfRepository(t *testing.T) {
@@ -277,7 +278,7 @@ func TestRoundTripInEveryKindOfRepository(t *testing.T) {
 			f.guest.Commit("b.txt", "b\n", "Add b")
 			f.host.Commit("c.txt", "c\n", "Add c")
 			f.merge(review.MergeOptions{Mode: review.Squash})
-			contains(t, f.read("a.txt")+f.read("b.txt")+f.read("c.txt"), "aa\nb\nc\n")
+			assert.Contains(t, f.read("a.txt")+f.read("b.txt")+f.read("c.txt"), "aa\nb\nc\n")
 			f.wantUnmerged()
 		})
 	}
@@ -292,7 +293,7 @@ func TestMergeMovesOnlyItsOwnWorktree(t *testing.T) {
 	f := fixtureOn(t, gittest.At(t, dir))
 	commit := f.guest.Commit("a.txt", "a\n", "Add a")
 	f.merge(review.MergeOptions{})
-	contains(t, main.Git("rev-parse", "trunk", "feat"), before+"\n"+commit)
+	assert.Contains(t, main.Git("rev-parse", "trunk", "feat"), before+"\n"+commit)
 	absent(t, filepath.Join(main.Dir, "a.txt"))
 }
 
@@ -302,16 +303,16 @@ func TestADetachedHostCanReviewButNotMerge(t *testing.T) {
 	f.host.Git("switch", "--detach")
 	f.host.Commit("b.txt", "b\n", "Add b")
 	_, text := f.diff(review.DiffOptions{Branch: "trunk"})
-	contains(t, text, "Add a")
+	assert.Contains(t, text, "Add a")
 	f.refuse(review.MergeOptions{Branch: "trunk"}, project.ErrDetached)
 }
 
 func TestADamagedRecordStopsTheMergeUntilForgotten(t *testing.T) {
 	f := newFixture(t)
 	f.guest.Commit("a.txt", "a\n", "Add a")
-	check(t, os.WriteFile(filepath.Join(f.StateDir, "review-box.json"), []byte("{"), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(f.StateDir, "review-box.json"), []byte("{"), 0o600))
 	f.refuse(review.MergeOptions{}, nil, "damaged", "delete it")
-	check(t, f.Forget(t.Context()))
-	check(t, f.Forget(t.Context()))
+	assert.NoError(t, f.Forget(t.Context()))
+	assert.NoError(t, f.Forget(t.Context()))
 	f.merge(review.MergeOptions{})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/git"
 	"agentbox/internal/gittest"
 	"agentbox/internal/secrets"
@@ -21,17 +22,10 @@ type statuses map[string]secrets.Status
 
 func TestMain(m *testing.M) { gittest.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func scan(t *testing.T, repo gittest.Repo, options secrets.Options, want statuses) secrets.Report {
 	t.Helper()
 	report, err := secrets.Scan(t.Context(), git.Repo{Dir: repo.Dir}, options)
-	check(t, err)
+	assert.NoError(t, err)
 	got := statuses{}
 	for _, finding := range report.Findings {
 		got[finding.Path] = finding.Status
@@ -136,11 +130,11 @@ func TestSubmodulesAreSearchedUnderALiveMount(t *testing.T) {
 func TestScanReadsOnlyRegularFilesOfBoundedSize(t *testing.T) {
 	repo := gittest.New(t)
 	outside := filepath.Join(t.TempDir(), "token")
-	check(t, os.WriteFile(outside, []byte(literalToken), 0o600))
-	check(t, os.Symlink(outside, filepath.Join(repo.Dir, ".npmrc")))
+	assert.NoError(t, os.WriteFile(outside, []byte(literalToken), 0o600))
+	assert.NoError(t, os.Symlink(outside, filepath.Join(repo.Dir, ".npmrc")))
 	repo.Commit(".pypirc", "", "Add settings")
-	check(t, os.Remove(filepath.Join(repo.Dir, ".pypirc")))
-	check(t, syscall.Mkfifo(filepath.Join(repo.Dir, ".pypirc"), 0o600))
+	assert.NoError(t, os.Remove(filepath.Join(repo.Dir, ".pypirc")))
+	assert.NoError(t, syscall.Mkfifo(filepath.Join(repo.Dir, ".pypirc"), 0o600))
 	repo.Write("large/.npmrc", strings.Repeat("\n", secrets.MaxContent+1))
 	scan(t, repo, secrets.Options{LiveMount: true}, statuses{"large/.npmrc": secrets.Untracked})
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"agentbox/internal/assert"
 )
 
 type writerFunc func([]byte)
@@ -69,15 +71,15 @@ func TestKilledBuildLeavesNoTemplateAndNoProcess(t *testing.T) {
 	build := exec.CommandContext(t.Context(), os.Args[0])
 	build.Env = append(os.Environ(), "TEST_HANGING_BUILD="+s.Dir)
 	output, err := build.StdoutPipe()
-	must(t, errors.Join(err, build.Start()))
+	assert.NoError(t, errors.Join(err, build.Start()))
 	var word string
 	if _, err := fmt.Fscan(output, &word); word != "started" {
 		t.Fatalf("the build said %q: %v", word, err)
 	}
-	must(t, build.Process.Kill())
+	assert.NoError(t, build.Process.Kill())
 	_ = build.Wait()
 	// The build's processes hold this lock for as long as they live.
-	must(t, exec.Command("flock", "--timeout", "60", filepath.Join(s.Dir, stagingDir, "root.lock"), "true").Run())
+	assert.NoError(t, exec.Command("flock", "--timeout", "60", filepath.Join(s.Dir, stagingDir, "root.lock"), "true").Run())
 	if _, err := s.Lookup(DefaultName); !errors.Is(err, ErrNotFound) {
 		t.Errorf("Lookup = %v", err)
 	}
@@ -95,7 +97,7 @@ func TestChangesWaitForABuild(t *testing.T) {
 		}
 		return nil
 	}))
-	must(t, err)
+	assert.NoError(t, err)
 }
 
 func TestBuildSeesOnlyTheProxyVariables(t *testing.T) {
@@ -103,7 +105,7 @@ func TestBuildSeesOnlyTheProxyVariables(t *testing.T) {
 	t.Setenv("https_proxy", "")
 	t.Setenv("HTTPS_PROXY", "http://proxy.example")
 	var output strings.Builder
-	must(t, workshop{dir: t.TempDir(), log: &output}.run(t.Context(), "env"))
+	assert.NoError(t, workshop{dir: t.TempDir(), log: &output}.run(t.Context(), "env"))
 	if text := output.String(); strings.Contains(text, "SOME_TOKEN") || !strings.Contains(text, "https_proxy=http://proxy.example\n") {
 		t.Errorf("the environment is:\n%s", text)
 	}
@@ -126,7 +128,7 @@ func TestMirrorLoginStaysOutOfTheAddress(t *testing.T) {
 	}
 	dir := t.TempDir()
 	t.Setenv("SSL_CERT_FILE", "")
-	must(t, writeDownloadSettings(dir, from))
+	assert.NoError(t, writeDownloadSettings(dir, from))
 	if auth, err := os.ReadFile(filepath.Join(dir, "auth.conf")); string(auth) != "machine https://mirror.example login me password p@ss\n" {
 		t.Errorf("auth.conf = %q, %v", auth, err)
 	}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func exported(t *testing.T) (Store, Template, string) {
@@ -17,7 +19,7 @@ func exported(t *testing.T) (Store, Template, string) {
 	s := newStore(t)
 	built := add(t, s, "team-shell:v2", "content")
 	file := filepath.Join(t.TempDir(), "exports", "team.tar")
-	must(t, s.Export(t.Context(), "team-shell:v2", file))
+	assert.NoError(t, s.Export(t.Context(), "team-shell:v2", file))
 	return s, built, file
 }
 
@@ -42,7 +44,7 @@ func TestExportLoadsElsewhere(t *testing.T) {
 
 func TestAnExportOfVersion1Loads(t *testing.T) {
 	loaded, name, err := newStore(t).Load(t.Context(), "testdata/export-1.tar")
-	must(t, err)
+	assert.NoError(t, err)
 	if disk, _ := os.ReadFile(loaded.Disk()); name != "docker.io/library/team-shell:v2" || !bytes.HasPrefix(disk, []byte("content")) || len(disk) != 1<<16 {
 		t.Errorf("loaded %s, with a disk of %d bytes", name, len(disk))
 	}
@@ -50,7 +52,7 @@ func TestAnExportOfVersion1Loads(t *testing.T) {
 
 func TestExportReplacesOnlyAnExportAndOnlyWhenWhole(t *testing.T) {
 	s, _, file := exported(t)
-	must(t, s.Export(t.Context(), "team-shell:v2", file))
+	assert.NoError(t, s.Export(t.Context(), "team-shell:v2", file))
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	if err := s.Export(stopped, "team-shell:v2", file); !errors.Is(err, context.Canceled) {
@@ -60,9 +62,9 @@ func TestExportReplacesOnlyAnExportAndOnlyWhenWhole(t *testing.T) {
 		t.Errorf("the folder holds %v", entries)
 	}
 	_, _, err := s.Load(t.Context(), file)
-	must(t, err)
+	assert.NoError(t, err)
 
-	must(t, os.WriteFile(file, []byte("notes"), 0o600))
+	assert.NoError(t, os.WriteFile(file, []byte("notes"), 0o600))
 	for _, path := range []string{file, filepath.Dir(file)} {
 		wantError(t, s.Export(t.Context(), "team-shell:v2", path), "not an exported template")
 	}
@@ -75,20 +77,20 @@ func edited(t *testing.T, original []byte, old, replacement string) []byte {
 	from, to := tar.NewReader(bytes.NewReader(original)), tar.NewWriter(&out)
 	for header, err := from.Next(); err == nil; header, err = from.Next() {
 		content, err := io.ReadAll(from)
-		must(t, err)
+		assert.NoError(t, err)
 		content = bytes.ReplaceAll(content, []byte(old), []byte(replacement))
-		must(t, to.WriteHeader(&tar.Header{Name: strings.ReplaceAll(header.Name, old, replacement), Size: int64(len(content))}))
+		assert.NoError(t, to.WriteHeader(&tar.Header{Name: strings.ReplaceAll(header.Name, old, replacement), Size: int64(len(content))}))
 		_, err = to.Write(content)
-		must(t, err)
+		assert.NoError(t, err)
 	}
-	must(t, to.Close())
+	assert.NoError(t, to.Close())
 	return out.Bytes()
 }
 
 func TestLoadRefuses(t *testing.T) {
 	_, _, file := exported(t)
 	whole, err := os.ReadFile(file)
-	must(t, err)
+	assert.NoError(t, err)
 	s := newStore(t)
 	kept := add(t, s, "team-shell:v2", "mine")
 	for _, c := range []struct {
@@ -115,7 +117,7 @@ func TestLoadRefuses(t *testing.T) {
 		{"not a block", edited(t, whole, "disk/0", "../out")},
 		{"of at most", edited(t, whole[:len(whole)-2048], "content", "longer content")},
 	} {
-		must(t, os.WriteFile(file, c.content, 0o600))
+		assert.NoError(t, os.WriteFile(file, c.content, 0o600))
 		_, _, err := s.Load(t.Context(), file)
 		wantError(t, err, c.want)
 		wantHeld(t, s, kept)

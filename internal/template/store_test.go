@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
+
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -20,13 +22,6 @@ const (
 
 func newStore(t *testing.T) Store {
 	return Store{Dir: filepath.Join(t.TempDir(), "my templates"), Cache: t.TempDir()}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, want string) {
@@ -67,9 +62,9 @@ func smallRecipe(text string, extra ...func(context.Context, workshop) error) re
 func add(t *testing.T, s Store, name, text string) Template {
 	t.Helper()
 	name, err := Normalize(name)
-	must(t, err)
+	assert.NoError(t, err)
 	built, err := s.build(t.Context(), name, io.Discard, smallRecipe(text))
-	must(t, err)
+	assert.NoError(t, err)
 	return built
 }
 
@@ -77,7 +72,7 @@ func add(t *testing.T, s Store, name, text string) Template {
 func wantHeld(t *testing.T, s Store, want ...Template) {
 	t.Helper()
 	listed, err := s.List()
-	must(t, err)
+	assert.NoError(t, err)
 	if diff := cmp.Diff(append([]Template{}, want...), listed); diff != "" {
 		t.Errorf("List (-want +got):\n%s", diff)
 	}
@@ -151,11 +146,11 @@ func TestDigestFollowsContentAlone(t *testing.T) {
 	built := add(t, newStore(t), DefaultName, "a")
 	rewrite := func(file string, change func([]byte) []byte) string {
 		dir := filepath.Join(t.TempDir(), "copy")
-		must(t, os.CopyFS(dir, os.DirFS(built.Dir)))
+		assert.NoError(t, os.CopyFS(dir, os.DirFS(built.Dir)))
 		content, err := os.ReadFile(filepath.Join(dir, file))
-		must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, file), change(content), 0o600)))
+		assert.NoError(t, errors.Join(err, os.WriteFile(filepath.Join(dir, file), change(content), 0o600)))
 		digest, err := digestOf(t.Context(), dir, built.Modules)
-		must(t, err)
+		assert.NoError(t, err)
 		return digest
 	}
 	if rewrite(diskFile, slices.Clone) != built.Digest {
@@ -186,12 +181,12 @@ func TestDerive(t *testing.T) {
 	wantHeld(t, s, base)
 
 	derived, err := s.Derive(t.Context(), "team", base, disk(64<<30))
-	must(t, err)
+	assert.NoError(t, err)
 	if derived.Capacity != 64<<30 || derived.Size > blockSize || derived.Linux != base.Linux {
 		t.Errorf("derived = %+v", derived)
 	}
 	_, err = s.Remove(t.Context(), DefaultName, usedBy(nil))
-	must(t, err)
+	assert.NoError(t, err)
 	wantHeld(t, s, derived)
 	if kernel, err := os.ReadFile(derived.Kernel()); string(kernel) != "kernel" {
 		t.Errorf("the kernel went with the base: %v", err)
@@ -237,9 +232,9 @@ func TestPrune(t *testing.T) {
 	wantError(t, err, "damaged record")
 	wantHeld(t, s, named, nameless(used), nameless(unused))
 
-	must(t, os.MkdirAll(filepath.Join(s.Dir, stagingDir, "root"), 0o700))
+	assert.NoError(t, os.MkdirAll(filepath.Join(s.Dir, stagingDir, "root"), 0o700))
 	removals, err := s.Prune(t.Context(), usedBy(map[string][]string{used.Digest: {"app"}}))
-	must(t, err)
+	assert.NoError(t, err)
 	want := []Removal{{nameless(used), false, []string{"app"}}, {nameless(unused), true, []string{}}}
 	if diff := cmp.Diff(want, removals); diff != "" {
 		t.Errorf("Prune (-want +got):\n%s", diff)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/servermodes/cron"
 )
 
@@ -24,7 +25,7 @@ func TestTheNextTicks(t *testing.T) {
 		{"30 * * * *", "2026-10-25 01:45:00", "10-25 02:30:00 CEST, 10-25 02:30:00 CET, 10-25 03:30:00 CET"},
 	} {
 		plans, err := cron.CheckFile(cronFile(t, oneJob(c.schedule)), berlin(t, c.from))
-		check(t, err)
+		assert.NoError(t, err)
 		var ticks []string
 		for _, tick := range plans[0].Next {
 			ticks = append(ticks, tick.Format("01-02 15:04:05 MST"))
@@ -50,12 +51,12 @@ func TestBadFilesNameTheLineTheKeyAndTheFix(t *testing.T) {
 		strings.Replace(good, "    i", "\ti", 1):          {"line 4", "indent with spaces"},
 	} {
 		_, err := cron.CheckFile(cronFile(t, file), berlin(t, "2026-06-01 12:00:00"))
-		contains(t, fmt.Sprint(err), append(parts, "invalid cron file")...)
+		assert.Contains(t, fmt.Sprint(err), append(parts, "invalid cron file")...)
 	}
 }
 
 func TestAFileAsWindowsSavesIt(t *testing.T) {
 	plans, err := cron.CheckFile(cronFile(t, "\uFEFF"+strings.ReplaceAll(oneJob("0 3 * * *"), "\n", " \r\n")), berlin(t, "2026-06-01 12:00:00"))
-	check(t, err)
+	assert.NoError(t, err)
 	equal(t, plans[0].Job+" "+plans[0].Schedule, "report 0 3 * * *")
 }

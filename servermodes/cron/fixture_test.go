@@ -11,6 +11,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/faketelegram"
 	"agentbox/internal/gittest"
 	"agentbox/internal/standin"
@@ -51,9 +52,9 @@ func (c *clock) set(now time.Time) {
 func berlin(t *testing.T, text string) time.Time {
 	t.Helper()
 	zone, err := time.LoadLocation("Europe/Berlin")
-	check(t, err)
+	assert.NoError(t, err)
 	moment, err := time.ParseInLocation(time.DateTime, text, zone)
-	check(t, err)
+	assert.NoError(t, err)
 	return moment
 }
 
@@ -75,15 +76,15 @@ func prepare(t *testing.T, file string, replies ...standin.Reply) *fixture {
 	}
 	f.config = cron.Config{File: cronFile(t, file), Dir: t.TempDir(), Token: faketelegram.Token, ServerURL: f.telegram.URL, Clock: f.clock}
 	engine, err := servermodes.New(servermodes.Config{Root: f.repo.Dir, StateDir: t.TempDir(), Commands: f.agent.Commands(), Env: f.agent.Env()})
-	check(t, err)
+	assert.NoError(t, err)
 	f.Scheduler, err = cron.New(engine, f.config)
-	check(t, err)
+	assert.NoError(t, err)
 	return f
 }
 
 func cronFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "cron.yaml")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	assert.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -100,7 +101,7 @@ func (f *fixture) schedule() (stop func()) {
 func (f *fixture) fire(job string) cron.Summary {
 	f.t.Helper()
 	summary, err := f.RunNow(f.t.Context(), job)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	return summary
 }
 
@@ -108,7 +109,7 @@ func (f *fixture) fire(job string) cron.Summary {
 func (f *fixture) history() string {
 	f.t.Helper()
 	runs, err := cron.History(f.config.Dir)
-	check(f.t, err)
+	assert.NoError(f.t, err)
 	var lines []string
 	for _, run := range slices.Backward(runs) {
 		lines = append(lines, run.FiredAt+" "+run.Job+" "+string(run.Status))
@@ -130,13 +131,6 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal(t *testing.T, got, want string) {
 	t.Helper()
 	if got != want {
@@ -144,18 +138,9 @@ func equal(t *testing.T, got, want string) {
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from %.2000q", part, text)
-		}
-	}
-}
-
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
+	assert.NoError(t, err)
 	return string(text)
 }

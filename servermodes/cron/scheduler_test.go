@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/standin"
 	"agentbox/servermodes/cron"
@@ -40,12 +41,12 @@ func TestARunningJobSkipsItsNextTickAndStreamsItsLog(t *testing.T) {
 
 	// A copy of the folder has the run, but no process that holds it, as after a crash.
 	crashed := t.TempDir()
-	check(t, os.CopyFS(crashed, os.DirFS(f.config.Dir)))
+	assert.NoError(t, os.CopyFS(crashed, os.DirFS(f.config.Dir)))
 	left, err := cron.History(crashed)
-	check(t, err)
+	assert.NoError(t, err)
 	equal(t, fmt.Sprint(len(left), left[0].Status), "1interrupted")
 
-	check(t, os.WriteFile(gate, nil, 0o600))
+	assert.NoError(t, os.WriteFile(gate, nil, 0o600))
 	stop()
 	equal(t, f.history(), "2026-06-01T12:01:00 report ok")
 }
@@ -63,12 +64,12 @@ jobs:
 	model, _ := call.Option("--model")
 	effort, _ := call.Option("--effort")
 	equal(t, strings.Join([]string{call.Prompt, call.AppendSystemPrompt, model, effort}, "|"), "It is 2026-06-01 10:00:30 UTC. Keep {braces}.|You are report.|opus|low")
-	contains(t, first.HistoryDir, "_docs/20260601-120030-report")
+	assert.Contains(t, first.HistoryDir, "_docs/20260601-120030-report")
 	equal(t, read(t, first.HistoryDir, "result.txt"), "echo: "+call.Prompt)
-	contains(t, read(t, first.HistoryDir, "meta.json"), `"thinking": null`, `"exit_code": 0`, `"started_at": "2026-06-01T10:00:30.000000+00:00"`)
-	contains(t, read(t, f.config.Dir, "report.jsonl"), `"fired_at":"2026-06-01T12:00:30"`, `"exit_code":0`)
+	assert.Contains(t, read(t, first.HistoryDir, "meta.json"), `"thinking": null`, `"exit_code": 0`, `"started_at": "2026-06-01T10:00:30.000000+00:00"`)
+	assert.Contains(t, read(t, f.config.Dir, "report.jsonl"), `"fired_at":"2026-06-01T12:00:30"`, `"exit_code":0`)
 	f.fire("report")
-	contains(t, f.agent.Last().AppendSystemPrompt, first.HistoryDir)
+	assert.Contains(t, f.agent.Last().AppendSystemPrompt, first.HistoryDir)
 }
 
 func TestATimeoutAndRetention(t *testing.T) {
@@ -94,7 +95,7 @@ func TestResultsReachTelegram(t *testing.T) {
 	if !strings.HasPrefix(shown, "[report]\n") || strings.Count(shown, "a bold <line>") != 400 {
 		t.Errorf("the chat shows %.200q", shown)
 	}
-	contains(t, read(t, run.HistoryDir, "telegram.json"), `"chat_id": -100`)
+	assert.Contains(t, read(t, run.HistoryDir, "telegram.json"), `"chat_id": -100`)
 	before := len(f.telegram.Unread())
 	f.fire("report")
 	f.fire("quiet")
@@ -102,7 +103,7 @@ func TestResultsReachTelegram(t *testing.T) {
 	if len(later) != 1 {
 		t.Fatalf("%d more messages", len(later))
 	}
-	contains(t, later[0].Text, "[report] job failed (rc=3)", "no credit")
+	assert.Contains(t, later[0].Text, "[report] job failed (rc=3)", "no credit")
 }
 
 func TestABranchStartsFromTheHostsNewestBase(t *testing.T) {
@@ -115,7 +116,7 @@ func TestABranchStartsFromTheHostsNewestBase(t *testing.T) {
 	f.fire("report")
 	equal(t, f.repo.Git("rev-parse", "cron/report-2026-06-01^"), newest)
 	equal(t, f.agent.Last().Agent, "codex")
-	contains(t, f.telegram.Next(7).Text, "Commits on cron/report-2026-06-01", "Tidy <up>")
+	assert.Contains(t, f.telegram.Next(7).Text, "Commits on cron/report-2026-06-01", "Tidy <up>")
 }
 
 func TestACancelledRunIsRecorded(t *testing.T) {

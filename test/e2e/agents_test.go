@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/scriptedmodel"
 )
 
@@ -25,13 +26,13 @@ func TestTheRealAgentsCommit(t *testing.T) {
 			model := scriptedmodel.New(script)
 			provider := newServer(t, model)
 			p.agentbox("allow", provider.rule())
-			contains(t, p.agentbox(append([]string{"exec", "--"}, pointAt(provider.guestURL()).Prompt("Add a file")...)...), script.Answer)
+			assert.Contains(t, p.agentbox(append([]string{"exec", "--"}, pointAt(provider.guestURL()).Prompt("Add a file")...)...), script.Answer)
 			if !model.Saw("You are working in an agentbox sandbox") || !model.Saw(p.Dir) {
 				t.Error("the model was not given the briefing")
 			}
-			contains(t, p.agentbox("diff"), "1 file changed", "+by the agent")
+			assert.Contains(t, p.agentbox("diff"), "1 file changed", "+by the agent")
 			p.agentbox("merge")
-			contains(t, read(t, filepath.Join(p.Dir, name+".txt")), "by the agent")
+			assert.Contains(t, read(t, filepath.Join(p.Dir, name+".txt")), "by the agent")
 		})
 	}
 }

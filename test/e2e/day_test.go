@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"agentbox/internal/agentpkg"
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 	"agentbox/internal/scriptedmodel"
 )
@@ -22,14 +23,14 @@ func TestTheAgentOutlivesItsTerminal(t *testing.T) {
 	eventually(t, "the agent's command", func() bool { return p.guest("ls ~") == "began" })
 	_ = first.cmd.Process.Kill()
 	_ = first.cmd.Wait()
-	contains(t, p.agentbox("status"), "1, detached", "claude on task in session 1")
+	assert.Contains(t, p.agentbox("status"), "1, detached", "claude on task in session 1")
 
 	p.guest("touch ~/go")
 	eventually(t, "the commit", func() bool { return strings.Contains(p.agentbox("status"), "1 commit on task") })
 	second := p.window("open")
 	second.typeAndSee("", "Finished-alone")
 	_, warning := expect(t, 0, p.command("stop"))
-	contains(t, warning, "claude on task in session 1 is still running")
+	assert.Contains(t, warning, "claude on task in session 1 is still running")
 	_ = second.cmd.Wait()
 }
 
@@ -39,7 +40,7 @@ func TestNewAgentsKeepTheirConversations(t *testing.T) {
 	p.agentbox("run", "-p", "Remember the walrus")
 	p.guest("sudo rm " + agentpkg.Claude().Program() + " " + agentpkg.Codex().Program())
 	p.agentbox("update", "--agents")
-	contains(t, p.guest("claude --version; codex --version"), agentpkg.Claude().Version, agentpkg.Codex().Version)
+	assert.Contains(t, p.guest("claude --version; codex --version"), agentpkg.Claude().Version, agentpkg.Codex().Version)
 	p.agentbox("run", "-p", "What was it?")
 	if requests := model.Requests(); !requests[len(requests)-1].Mentions("Remember the walrus") {
 		t.Error("the conversation is gone")
@@ -56,10 +57,10 @@ func TestAProjectWithASubmoduleLFSAndASetupScript(t *testing.T) {
 	p.Commit("agentbox/setup.sh", "cat lib/lib.txt large.bin; sudo -n true\n", "Add a setup script")
 
 	_, shown := expect(t, 0, p.command("create"))
-	contains(t, shown, "from the librarystored apart")
+	assert.Contains(t, shown, "from the librarystored apart")
 	_, shown = expect(t, 0, p.command("exec", "--branch", "task", "--", "true"))
-	contains(t, shown, "from the librarystored apart")
+	assert.Contains(t, shown, "from the librarystored apart")
 	p.guestCommit("work.txt")
 	p.agentbox("merge")
-	contains(t, read(t, filepath.Join(p.Dir, "work.txt")), "work.txt")
+	assert.Contains(t, read(t, filepath.Join(p.Dir, "work.txt")), "work.txt")
 }

@@ -2,7 +2,11 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"agentbox/internal/assert"
+)
 
 // importImage makes an image of the guest's own programs, since none can be pulled.
 const importImage = `programs="/bin/sh /usr/bin/curl /usr/bin/cat"
@@ -46,14 +50,14 @@ func TestComposeRunsUnderTheNetworkRules(t *testing.T) {
 
 	p.guest(importImage)
 	compose := "LISTED=" + listed.guestURL() + " docker compose "
-	contains(t, p.guest(compose+"run --rm client"), "from the host\nfrom web")
-	contains(t, p.guest("curl -fsS localhost:8000"), "from web")
+	assert.Contains(t, p.guest(compose+"run --rm client"), "from the host\nfrom web")
+	assert.Contains(t, p.guest("curl -fsS localhost:8000"), "from web")
 
 	fetch := " curl -fsS -m 20 " + unlisted.guestURL()
 	p.guestFails("docker run --rm tools" + fetch)
-	contains(t, p.agentbox("blocked"), unlisted.rule())
+	assert.Contains(t, p.agentbox("blocked"), unlisted.rule())
 	p.guestFails("docker run --rm --privileged --network host tools" + fetch)
-	contains(t, p.guestFails("docker pull "+hostAlias+":"+unlisted.port+"/image"), "agentbox allow "+unlisted.rule())
+	assert.Contains(t, p.guestFails("docker pull "+hostAlias+":"+unlisted.port+"/image"), "agentbox allow "+unlisted.rule())
 	if n := unlisted.connections.Load(); n != 0 {
 		t.Errorf("the unlisted server saw %d connections", n)
 	}

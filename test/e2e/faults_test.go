@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"agentbox/internal/assert"
 )
 
 func TestAReportedCommitSurvivesAKill(t *testing.T) {
@@ -20,8 +22,8 @@ func TestAReportedCommitSurvivesAKill(t *testing.T) {
 		supervisor, qemu := processes()
 		signalOwn(t, map[string]int{"qemu": qemu, "supervisor": supervisor}[victim], syscall.SIGKILL)
 		requireNoProcess(t)
-		contains(t, p.agentbox("status"), "stopped")
-		contains(t, p.guest("git fsck --no-dangling; git rev-parse HEAD"), commit)
+		assert.Contains(t, p.agentbox("status"), "stopped")
+		assert.Contains(t, p.guest("git fsck --no-dangling; git rev-parse HEAD"), commit)
 		if lost := p.guest("git diff HEAD"); lost != "" {
 			t.Errorf("the work tree lost what was committed:\n%s", lost)
 		}
@@ -33,11 +35,11 @@ func TestAFrozenVMIsReportedAndCanBeStopped(t *testing.T) {
 	commit := p.guestCommit("work.txt")
 	_, qemu := processes()
 	signalOwn(t, qemu, syscall.SIGSTOP)
-	contains(t, p.agentbox("status", "--all"), "unresponsive")
-	contains(t, p.refused("remove", "--yes"), "could not be checked")
+	assert.Contains(t, p.agentbox("status", "--all"), "unresponsive")
+	assert.Contains(t, p.refused("remove", "--yes"), "could not be checked")
 	p.agentbox("stop")
 	requireNoProcess(t)
-	contains(t, p.guest("git rev-parse HEAD"), commit)
+	assert.Contains(t, p.guest("git rev-parse HEAD"), commit)
 }
 
 func TestAFailedBootNamesItsStepAndLeavesNothing(t *testing.T) {
@@ -47,13 +49,13 @@ func TestAFailedBootNamesItsStepAndLeavesNothing(t *testing.T) {
 	if err := os.WriteFile(machineFile("disk.qcow2"), []byte("not a disk"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, p.refused("start"), "the boot failed at the step", "qcow2")
+	assert.Contains(t, p.refused("start"), "the boot failed at the step", "qcow2")
 	requireNoProcess(t)
-	contains(t, p.refused("remove", "--yes"), "could not be checked")
+	assert.Contains(t, p.refused("remove", "--yes"), "could not be checked")
 	saved, warned := expect(t, 0, p.command("remove", "--force", "--yes"))
-	contains(t, warned, "could not all be saved")
-	contains(t, saved, "refs/agentbox/rescue/")
-	contains(t, p.Git("log", "--glob=refs/agentbox/rescue/*"), "Add work.txt")
+	assert.Contains(t, warned, "could not all be saved")
+	assert.Contains(t, saved, "refs/agentbox/rescue/")
+	assert.Contains(t, p.Git("log", "--glob=refs/agentbox/rescue/*"), "Add work.txt")
 }
 
 // interrupt starts a command, and kills victim once reached says so or the command has ended.
@@ -99,8 +101,8 @@ func TestAnInterruptedCreateCanBeRunAgain(t *testing.T) {
 	create := []string{"create"}
 	p.interrupt(create, exists(machineFile()), "cli")
 	p.interrupt(create, qemuRuns, "cli")
-	contains(t, p.agentbox("status", "--all"), "incomplete")
-	contains(t, p.refused("open"), "agentbox create")
+	assert.Contains(t, p.agentbox("status", "--all"), "incomplete")
+	assert.Contains(t, p.refused("open"), "agentbox create")
 	p.agentbox("remove")
 	requireNoProcess(t)
 	for _, victim := range []string{"qemu", "supervisor"} {
@@ -115,7 +117,7 @@ func TestAnInterruptedCreateCanBeRunAgain(t *testing.T) {
 	}
 	p.interrupt(create, exists(filepath.Join(p.Dir, ".git", "agentbox", sandboxName)), "cli")
 	p.create().guestCommit("work.txt")
-	contains(t, p.agentbox("diff"), "+work.txt")
+	assert.Contains(t, p.agentbox("diff"), "+work.txt")
 }
 
 func TestTheNextCommandRecoversFromAnyKill(t *testing.T) {
@@ -139,7 +141,7 @@ func TestTheNextCommandRecoversFromAnyKill(t *testing.T) {
 		if fault.command == "update" {
 			p.agentbox("update")
 		}
-		contains(t, p.guest("git rev-parse HEAD"), commit)
+		assert.Contains(t, p.guest("git rev-parse HEAD"), commit)
 	}
 	p.agentbox("diff")
 	p.agentbox("merge")
@@ -153,7 +155,7 @@ func TestTheNextCommandRecoversFromAnyKill(t *testing.T) {
 	}
 	requireNoProcess(t)
 	lacks(t, p.agentbox("status", "--all")+p.Git("remote"), sandboxName)
-	contains(t, p.Git("rev-parse", "HEAD"), commit)
+	assert.Contains(t, p.Git("rev-parse", "HEAD"), commit)
 }
 
 func TestTheSameCommandTwiceAtOnce(t *testing.T) {
@@ -175,7 +177,7 @@ func TestAFullGuestDiskLocksNoOneOut(t *testing.T) {
 	p.guest("sudo fallocate -l 9G /big || :; sudo sh -c 'cat /dev/zero >/rest' || :")
 	p.guestFails("head -c 9M /dev/zero >~/more")
 	p.agentbox("stop")
-	contains(t, p.agentbox("diff", "--no-fetch"), "+work.txt")
-	contains(t, p.guest("sudo rm /big /rest; git rev-parse HEAD"), commit)
+	assert.Contains(t, p.agentbox("diff", "--no-fetch"), "+work.txt")
+	assert.Contains(t, p.guest("sudo rm /big /rest; git rev-parse HEAD"), commit)
 	p.guestCommit("more.txt")
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"agentbox/internal/assert"
 )
 
 const flood = `
@@ -103,9 +105,9 @@ print("written")`, "written"},
 			}()
 			args := []string{"exec", "--", "sudo", "python3", "-c", attack.program}
 			if attack.wantOutput == "" {
-				contains(t, p.refused(args...), "ended before its command did")
+				assert.Contains(t, p.refused(args...), "ended before its command did")
 			} else {
-				contains(t, p.agentbox(args...), attack.wantOutput)
+				assert.Contains(t, p.agentbox(args...), attack.wantOutput)
 			}
 			close(done)
 			memory, files := <-measured, logBytes(t)
@@ -117,7 +119,7 @@ print("written")`, "written"},
 			requireNoProcess(t)
 		})
 	}
-	contains(t, whole.guest("git rev-parse HEAD"), commit)
+	assert.Contains(t, whole.guest("git rev-parse HEAD"), commit)
 }
 
 func logBytes(t *testing.T) (total int64) {

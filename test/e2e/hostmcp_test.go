@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"agentbox/internal/agentpkg"
+	"agentbox/internal/assert"
 	"agentbox/internal/hostmcp/mcptest"
 	"agentbox/internal/scriptedmodel"
 )
@@ -28,11 +29,11 @@ func TestTheHostsMCPServerRunsContainersInTheVM(t *testing.T) {
 
 	stdio, web := mcptest.Stdio(t, p.command("mcp")), mcptest.HTTP(t, p.command("mcp"))
 	vm := stdio.Open("vm")
-	contains(t, web.Refused("execute_command", mcptest.Command, web.Open("container"), "true"), "Container 'kept' not found or not running")
+	assert.Contains(t, web.Refused("execute_command", mcptest.Command, web.Open("container"), "true"), "Container 'kept' not found or not running")
 	stdio.Run(vm, importImage+"; docker network create inner; docker run -d --name kept tools /tmp/web")
 	const exact = "test -e /.dockerenv && printf %s \"$(echo 'a  \"b\"')\" `echo c` '$HOME \\n'"
 	for name, c := range map[string]mcptest.Client{"image": stdio, "container": web, "template": web, "podman": stdio} {
-		contains(t, c.Run(c.Open(name), exact), `a  "b"c$HOME \n`)
+		assert.Contains(t, c.Run(c.Open(name), exact), `a  "b"c$HOME \n`)
 	}
 
 	// A cancellation ends what a command started, wherever that runs.
@@ -50,9 +51,9 @@ func TestTheHostsMCPServerRunsContainersInTheVM(t *testing.T) {
 
 	web.Run(image, "echo from a container >made.txt")
 	stdio.Run(vm, "git add made.txt && git commit -qm 'Add a file'")
-	contains(t, web.Call("show_changes", `{"workspaceToken": %s}`, image), "+from a container")
+	assert.Contains(t, web.Call("show_changes", `{"workspaceToken": %s}`, image), "+from a container")
 	p.agentbox("merge")
-	contains(t, read(t, filepath.Join(p.Dir, "made.txt")), "from a container")
+	assert.Contains(t, read(t, filepath.Join(p.Dir, "made.txt")), "from a container")
 }
 
 func TestTwoCopiesNeverMeet(t *testing.T) {
@@ -66,7 +67,7 @@ func TestTwoCopiesNeverMeet(t *testing.T) {
 		t.Error(err)
 	}
 	lacks(t, p.agentbox("status", "--all"), "-copy-")
-	contains(t, p.Git("log", "--glob=refs/agentbox/rescue"), "Work in a copy")
+	assert.Contains(t, p.Git("log", "--glob=refs/agentbox/rescue"), "Work in a copy")
 }
 
 func TestClaudeCodeOnTheHostUsesTheServer(t *testing.T) {
@@ -99,6 +100,6 @@ func TestClaudeCodeOnTheHostUsesTheServer(t *testing.T) {
 		}
 	}
 	answer, _ := expect(t, 0, cmd)
-	contains(t, answer, "All done")
-	contains(t, p.agentbox("diff"), "+agent")
+	assert.Contains(t, answer, "All done")
+	assert.Contains(t, p.agentbox("diff"), "+agent")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/scriptedmodel"
 )
 
@@ -17,7 +18,7 @@ func TestALoginReachesTheModelAndNeverTheGuest(t *testing.T) {
 	t.Setenv("AGENTBOX_OPENAI_BASE_URL", provider.URL+"/v1")
 	t.Setenv("AGENTBOX_NETWORK", "")
 	p := newProject(t).create()
-	contains(t, p.agentbox("allowlist"), "api.anthropic.com", "api.openai.com")
+	assert.Contains(t, p.agentbox("allowlist"), "api.anthropic.com", "api.openai.com")
 
 	agents := []struct{ name, key, headless string }{
 		{"claude", "sk-ant-api03-MADE-UP-for-claude", "--print"}, {"codex", "sk-proj-MADE-UP-for-codex", "exec"},
@@ -32,11 +33,11 @@ func TestALoginReachesTheModelAndNeverTheGuest(t *testing.T) {
 		t.Fatalf("the providers' hosts are still allowed: %s", rules)
 	}
 	for _, agent := range agents {
-		contains(t, p.agentbox("exec", "--", agent.name+"-agent", agent.headless, "Look around"), "Looked around")
+		assert.Contains(t, p.agentbox("exec", "--", agent.name+"-agent", agent.headless, "Look around"), "Looked around")
 		requests := model.Requests()
 		last := requests[len(requests)-1]
-		contains(t, fmt.Sprint(last.Header), agent.key)
-		contains(t, last.Output, "HOME=/home/agent")
+		assert.Contains(t, fmt.Sprint(last.Header), agent.key)
+		assert.Contains(t, last.Output, "HOME=/home/agent")
 		lacks(t, string(last.Body), "MADE-UP")
 	}
 	before := provider.connections.Load()
@@ -46,7 +47,7 @@ func TestALoginReachesTheModelAndNeverTheGuest(t *testing.T) {
 	if provider.connections.Load() != before {
 		t.Error("a refused request reached the provider")
 	}
-	contains(t, p.agentbox("allowlist"), "api.anthropic.com")
+	assert.Contains(t, p.agentbox("allowlist"), "api.anthropic.com")
 	p.agentbox("logout", "codex", ".")
 	p.agentbox("stop")
 	disk := read(t, machineFile("disk.qcow2"))

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestTheDailyLoop(t *testing.T) {
@@ -25,9 +27,9 @@ func TestTheDailyLoop(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 		settings := p.guest("git config --list")
-		contains(t, settings, p.Git("config", "user.name"), p.Git("config", "user.email"))
+		assert.Contains(t, settings, p.Git("config", "user.name"), p.Git("config", "user.email"))
 		lacks(t, settings, "hostonly", "forge.example")
-		contains(t, p.guest("agentbox-orient"), p.Dir, "trunk")
+		assert.Contains(t, p.guest("agentbox-orient"), p.Dir, "trunk")
 		p.guest("host-fetch; test -z \"$(git status --porcelain)\"")
 	})
 	step("streams and status pass", func(t *testing.T, p project) {
@@ -49,43 +51,43 @@ func TestTheDailyLoop(t *testing.T) {
 	})
 	step("plain git fetches, without tags", func(t *testing.T, p project) {
 		p.Git("fetch", "sandbox-"+sandboxName)
-		contains(t, p.Git("log", "--oneline", "sandbox-"+sandboxName+"/trunk"), "Add one.txt")
+		assert.Contains(t, p.Git("log", "--oneline", "sandbox-"+sandboxName+"/trunk"), "Add one.txt")
 		lacks(t, p.Git("tag"), "v9")
 	})
 	step("remove refuses unmerged commits", func(t *testing.T, p project) {
-		contains(t, p.refused("remove", "--yes"), "1 commit", "--force")
+		assert.Contains(t, p.refused("remove", "--yes"), "1 commit", "--force")
 	})
 	step("diff shows them and merge takes them", func(t *testing.T, p project) {
-		contains(t, p.agentbox("diff"), "Add one.txt", "+one.txt")
+		assert.Contains(t, p.agentbox("diff"), "Add one.txt", "+one.txt")
 		p.agentbox("merge")
-		contains(t, read(t, filepath.Join(p.Dir, "one.txt")), "one.txt")
+		assert.Contains(t, read(t, filepath.Join(p.Dir, "one.txt")), "one.txt")
 	})
 	step("a host commit arrives by sync", func(t *testing.T, p project) {
 		commit := p.Commit("host.txt", "from the host", "Add host.txt")
 		p.agentbox("sync")
-		contains(t, p.guest(`git merge -q --ff-only "host/$(git branch --show-current)"; git rev-parse HEAD`), commit)
+		assert.Contains(t, p.guest(`git merge -q --ff-only "host/$(git branch --show-current)"; git rev-parse HEAD`), commit)
 	})
 	step("a stopped VM keeps its files, and has saved its commits", func(t *testing.T, p project) {
 		p.guestCommit("two.txt")
 		p.guest("echo kept >~/note")
 		p.agentbox("stop")
-		contains(t, p.refused("diff"), "There is no active Agentbox session. Start one with: agentbox open", "--no-fetch")
+		assert.Contains(t, p.refused("diff"), "There is no active Agentbox session. Start one with: agentbox open", "--no-fetch")
 		p.Git("remote", "remove", "origin")
 		p.Git("fetch", "--all")
-		contains(t, p.agentbox("diff", "--no-fetch"), "+two.txt")
+		assert.Contains(t, p.agentbox("diff", "--no-fetch"), "+two.txt")
 		p.agentbox("merge", "--no-fetch")
 		p.agentbox("update")
-		contains(t, p.agentbox("status", "--all"), "stopped")
-		contains(t, p.guest("cat ~/note; git remote"), "kept\nhost")
+		assert.Contains(t, p.agentbox("status", "--all"), "stopped")
+		assert.Contains(t, p.guest("cat ~/note; git remote"), "kept\nhost")
 	})
 	step("remove lists all other work, and rescues it with --force", func(t *testing.T, p project) {
 		p.guest("git switch -qc side")
 		side := p.guestCommit("side.txt")
 		p.guest("git switch -q trunk; echo stashed >>two.txt; git stash -q; echo draft >draft.txt")
-		contains(t, p.refused("remove", "--yes"), "side", "stash", "1 uncommitted file")
-		contains(t, p.refused("remove", "--force"), "--yes")
-		contains(t, p.agentbox("remove", "--force", "--yes"), "refs/agentbox/rescue/")
-		contains(t, p.Git("log", "-m", "-p", "--glob=refs/agentbox/rescue/*"), side, "+stashed", "+draft")
+		assert.Contains(t, p.refused("remove", "--yes"), "side", "stash", "1 uncommitted file")
+		assert.Contains(t, p.refused("remove", "--force"), "--yes")
+		assert.Contains(t, p.agentbox("remove", "--force", "--yes"), "refs/agentbox/rescue/")
+		assert.Contains(t, p.Git("log", "-m", "-p", "--glob=refs/agentbox/rescue/*"), side, "+stashed", "+draft")
 		lacks(t, p.agentbox("status", "--all")+p.Git("remote"), sandboxName)
 	})
 }
@@ -93,6 +95,6 @@ func TestTheDailyLoop(t *testing.T) {
 func TestSecretsStopCreate(t *testing.T) {
 	p := newProject(t)
 	p.Write(".env", "TOKEN=made-up")
-	contains(t, p.refused("create"), ".env", "--allow-secrets")
+	assert.Contains(t, p.refused("create"), ".env", "--allow-secrets")
 	lacks(t, p.agentbox("status", "--all"), sandboxName)
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestOnlyAllowedHostsAreReached(t *testing.T) {
@@ -18,18 +20,18 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 		t.Fatal("a host was reached before it was allowed")
 	}
 	p.agentbox("allow", listed.URL+"/some/path")
-	contains(t, p.agentbox("allowlist"), listed.rule())
+	assert.Contains(t, p.agentbox("allowlist"), listed.rule())
 	eventually(t, "the rule to hold", func() bool { return reachable(listed) })
 	p.guestFails("curl -fs " + unlisted.guestURL())
 	p.guestFails("curl -fs --proxytunnel " + unlisted.guestURL())
 	p.guestFails("sudo curl -fs -m 10 --noproxy '*' " + unlisted.guestURL())
-	contains(t, p.agentbox("blocked"), unlisted.rule())
+	assert.Contains(t, p.agentbox("blocked"), unlisted.rule())
 
 	p.agentbox("stop")
 	if !reachable(listed) {
 		t.Error("the rule did not outlast a restart")
 	}
-	contains(t, p.agentbox("deny", listed.rule()), "blocked")
+	assert.Contains(t, p.agentbox("deny", listed.rule()), "blocked")
 	eventually(t, "the rule to go", func() bool { return !reachable(listed) })
 	p.agentbox("stop")
 	if reachable(listed) {
@@ -56,7 +58,7 @@ func TestPortsStayAsTheyWereSet(t *testing.T) {
 	kept, removed, taken := freePort(t), freePort(t), newServer(t, nil)
 	p.agentbox("port", "add", kept+":8000")
 	p.agentbox("port", "add", removed+":8000")
-	contains(t, p.refused("port", "add", taken.port+":8000"), taken.port)
+	assert.Contains(t, p.refused("port", "add", taken.port+":8000"), taken.port)
 	p.agentbox("port", "rm", removed)
 	p.agentbox("stop")
 
@@ -80,6 +82,6 @@ func TestPortsStayAsTheyWereSet(t *testing.T) {
 	}
 	defer listener.Close()
 	ports := p.agentbox("port", "ls")
-	contains(t, ports, kept)
+	assert.Contains(t, ports, kept)
 	lacks(t, ports, removed, taken.port)
 }

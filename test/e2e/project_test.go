@@ -140,15 +140,6 @@ func (p project) guestCommit(file string) string {
 	return p.guest(fmt.Sprintf("echo %s >%[1]s; git add %[1]s; git commit -qm 'Add %[1]s'; git rev-parse HEAD", file))
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.4000s", part, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"agentbox/internal/assert"
 )
 
 const (
@@ -105,16 +107,16 @@ func TestTheKernelSurvivesPatchingItself(t *testing.T) {
 
 func TestACrashNamesTheConsole(t *testing.T) {
 	p := newProject(t).create()
-	contains(t, p.refused("exec", "--", "sudo", "sh", "-c", "echo c >/proc/sysrq-trigger"), machineFile("console.log"))
+	assert.Contains(t, p.refused("exec", "--", "sudo", "sh", "-c", "echo c >/proc/sysrq-trigger"), machineFile("console.log"))
 	requireNoProcess(t)
-	contains(t, read(t, machineFile("console.log")), "Kernel panic")
+	assert.Contains(t, read(t, machineFile("console.log")), "Kernel panic")
 }
 
 func TestTheJail(t *testing.T) {
 	p := newProject(t).create()
 	_, qemu := processes()
 	process := fmt.Sprintf("/proc/%d", qemu)
-	contains(t, read(t, process+"/status"), "NoNewPrivs:\t1", "CapEff:\t0000000000000000", "Seccomp:\t2")
+	assert.Contains(t, read(t, process+"/status"), "NoNewPrivs:\t1", "CapEff:\t0000000000000000", "Seccomp:\t2")
 	lacks(t, read(t, process+"/environ"), "AGENTBOX_", "XDG_", "HOME=")
 	if devices := read(t, process+"/net/dev"); strings.Count(devices, ":") != 1 {
 		t.Errorf("QEMU has a network:\n%s", devices)

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestInstallsFromOutsideTheCheckout(t *testing.T) {
@@ -30,24 +32,24 @@ func TestInstallsFromOutsideTheCheckout(t *testing.T) {
 
 			p := newProject(t)
 			t.Setenv("PATH", filepath.Join(prefix, "bin")+":"+os.Getenv("PATH"))
-			contains(t, p.agentbox("version"), source.version)
-			contains(t, read(t, filepath.Join(prefix, "share/man/man1/agentbox-diff.1")), "Review")
+			assert.Contains(t, p.agentbox("version"), source.version)
+			assert.Contains(t, read(t, filepath.Join(prefix, "share/man/man1/agentbox-diff.1")), "Review")
 			commit := p.create().guestCommit("work.txt")
 
 			uninstall := func() *exec.Cmd {
 				return exec.Command(filepath.Join(sourceDir(), "install.sh"), "--prefix", prefix, "--uninstall")
 			}
 			expect(t, 1, uninstall())
-			contains(t, p.agentbox("diff"), "+work.txt")
+			assert.Contains(t, p.agentbox("diff"), "+work.txt")
 			p.agentbox("merge")
-			contains(t, p.Git("rev-parse", "HEAD"), commit)
+			assert.Contains(t, p.Git("rev-parse", "HEAD"), commit)
 			p.agentbox("stop")
 			expect(t, 0, uninstall())
 			if left, _ := expect(t, 0, exec.Command("find", prefix, "-type", "f")); left != "" {
 				t.Errorf("left behind:\n%s", left)
 			}
 			// The suite's own agentbox is next on the PATH, and finds the sandbox whole.
-			contains(t, p.guest("git rev-parse HEAD"), commit)
+			assert.Contains(t, p.guest("git rev-parse HEAD"), commit)
 		})
 	}
 }

@@ -7,15 +7,16 @@ import (
 	"path/filepath"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 )
 
 func (p project) roundTrip(file string) {
 	p.t.Helper()
 	commit := p.guestCommit(file)
-	contains(p.t, p.agentbox("diff"), "+"+file)
+	assert.Contains(p.t, p.agentbox("diff"), "+"+file)
 	p.agentbox("merge")
-	contains(p.t, p.Git("rev-parse", "HEAD"), commit)
+	assert.Contains(p.t, p.Git("rev-parse", "HEAD"), commit)
 }
 
 func TestALinkedWorktreeOfAShallowCloneWithOddNames(t *testing.T) {
@@ -52,7 +53,7 @@ func TestAMovedProjectAndARewrittenHistory(t *testing.T) {
 	p.guestCommit("two.txt")
 	p.Git("commit", "-q", "--amend", "-m", "Reworded on the host")
 	p.agentbox("diff")
-	contains(t, p.refused("merge"), "sync --rebase")
+	assert.Contains(t, p.refused("merge"), "sync --rebase")
 	p.agentbox("sync", "--rebase")
 	p.roundTrip("three.txt")
 	if got := p.Git("log", "--format=%s"); got != "Add three.txt\nAdd two.txt\nReworded on the host\nStart the project" {
@@ -60,8 +61,8 @@ func TestAMovedProjectAndARewrittenHistory(t *testing.T) {
 	}
 
 	p.agentbox("forget", sandboxName, "--force")
-	contains(t, p.agentbox("status", "--all"), "not registered")
-	contains(t, p.refused("create"), "agentbox update")
+	assert.Contains(t, p.agentbox("status", "--all"), "not registered")
+	assert.Contains(t, p.refused("create"), "agentbox update")
 	p.agentbox("update")
 	p.roundTrip("four.txt")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-telegram/bot/models"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/faketelegram"
 	"agentbox/internal/scriptedmodel"
 )
@@ -41,9 +42,9 @@ func TestEverySurfaceFromTheHost(t *testing.T) {
 	model, provider := p.withModel(commitScript("run.txt"))
 
 	answer, receipt := expect(t, 0, p.command("run", "-p", "Add a file", "--branch", "task"))
-	contains(t, answer, "Committed run.txt")
-	contains(t, receipt, "1 on task", "Add run.txt", " in, ", provider.rule())
-	contains(t, p.agentbox("diff", ".", "task"), "+by the agent")
+	assert.Contains(t, answer, "Committed run.txt")
+	assert.Contains(t, receipt, "1 on task", "Add run.txt", " in, ", provider.rule())
+	assert.Contains(t, p.agentbox("diff", ".", "task"), "+by the agent")
 
 	model.SetScript(scriptedmodel.Script{Command: "sudo sleep 1001"})
 	p.agentbox("run", "--detach", "-p", "Wait")
@@ -58,19 +59,19 @@ func TestEverySurfaceFromTheHost(t *testing.T) {
 		stdout, _ := expect(t, 0, exec.Command("bash", "-ec", script, lines))
 		return stdout
 	}
-	contains(t, paste(`eval "$(grep '^  curl' "$0")"`), `"text":"Served."`)
-	contains(t, paste(`eval "$(grep '^  export' "$0")"
+	assert.Contains(t, paste(`eval "$(grep '^  curl' "$0")"`), `"text":"Served."`)
+	assert.Contains(t, paste(`eval "$(grep '^  export' "$0")"
 		curl -fsS "$OPENAI_BASE_URL/chat/completions" -H "Authorization: Bearer $OPENAI_API_KEY" \
 			--json '{"model": "haiku", "stream": true, "messages": [{"role": "user", "content": "Hello"}]}'`), `"content":"Served."`, "[DONE]")
-	contains(t, paste(`claude() { url=$6 header=$8; }; eval "$(grep '^  claude' "$0")"
+	assert.Contains(t, paste(`claude() { url=$6 header=$8; }; eval "$(grep '^  claude' "$0")"
 		post() { curl -fsS "$url" -H "$header" -H 'Accept: application/json, text/event-stream' "$@"; }
 		session=$(post -i --json '{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}' |
 			grep -i ^mcp-session-id | tr -d '\r')
 		post -H "$session" --json '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"run_prompt","arguments":{"prompt":"Hello"}}}'`), `"text":"Served."`)
 
 	p.guest("pkill -KILL --parent $(pgrep -f '[j]ob work')")
-	contains(t, paste(`eval "$(grep '^  curl' "$0")"`), `"text":"Served."`)
-	contains(t, p.agentbox("status"), "restarted 1 time")
+	assert.Contains(t, paste(`eval "$(grep '^  curl' "$0")"`), `"text":"Served."`)
+	assert.Contains(t, p.agentbox("status"), "restarted 1 time")
 	p.agentbox("serve", "--stop")
 	p.guestFails("pgrep -f '[j]ob serve'")
 }
@@ -92,18 +93,18 @@ func TestANightlyJobEndsAsABranchToMerge(t *testing.T) {
 	p.agentbox("serve", "--detach", "--cron", jobs, "--telegram", writeFile(t, "telegram.yml", "allowed_chats: [123]"))
 	eventually(t, "the job's message", func() bool { return len(telegram.Unread()) > 0 })
 	report := telegram.Next(chat)
-	contains(t, report.Text, "[nightly]", "Committed nightly.txt", "Commits on cron/nightly", "Add nightly.txt")
+	assert.Contains(t, report.Text, "[nightly]", "Committed nightly.txt", "Commits on cron/nightly", "Add nightly.txt")
 
 	eventually(t, "the message's filing", func() bool { return p.guest("find ~/.aicodebox -name telegram.json") != "" })
 	model.SetScript(commitScript("reply.txt"))
 	telegram.Post(chat, chat, models.Message{Text: "Add one more", ReplyToMessage: report.Message()})
 	eventually(t, "the answer to the reply", func() bool { return len(telegram.Unread()) > 0 })
-	contains(t, telegram.Next(chat).Text, "Committed reply.txt")
+	assert.Contains(t, telegram.Next(chat).Text, "Committed reply.txt")
 
-	contains(t, p.agentbox("cron", "history"), "nightly", "1 on cron/nightly")
+	assert.Contains(t, p.agentbox("cron", "history"), "nightly", "1 on cron/nightly")
 	p.agentbox("serve", "--stop")
 	lacks(t, p.agentbox("allowlist"), strings.TrimPrefix(botURL, "http://"))
-	contains(t, p.agentbox("diff", "cron/nightly"), "2 commits")
+	assert.Contains(t, p.agentbox("diff", "cron/nightly"), "2 commits")
 	p.agentbox("merge", "cron/nightly")
-	contains(t, p.Git("ls-files"), "newest.txt", "nightly.txt", "reply.txt")
+	assert.Contains(t, p.Git("ls-files"), "newest.txt", "nightly.txt", "reply.txt")
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestGuestsFromOneSnapshotShareNoSecret(t *testing.T) {
@@ -24,14 +26,14 @@ func TestGuestsFromOneSnapshotShareNoSecret(t *testing.T) {
 		t.Errorf("the second guest was not restored: %s", log)
 	}
 	memory := read(t, snapshots[0])
-	contains(t, memory, "Linux version")
+	assert.Contains(t, memory, "Linux version")
 	lacks(t, memory, sandboxName, filepath.Base(p.Dir))
 
 	commit := p.guestCommit("work.txt")
 	p.agentbox("stop")
 	write(t, snapshots[0], strings.ReplaceAll(memory, "Linux version", "Linux vermin!"))
-	contains(t, p.guest("git rev-parse HEAD"), commit)
-	contains(t, read(t, machineFile("supervisor.log")), "the snapshot is damaged")
+	assert.Contains(t, p.guest("git rev-parse HEAD"), commit)
+	assert.Contains(t, read(t, machineFile("supervisor.log")), "the snapshot is damaged")
 	if _, err := os.Stat(snapshots[0]); err == nil {
 		t.Error("the damaged snapshot was kept")
 	}

@@ -5,13 +5,15 @@ package e2e
 import (
 	"os/exec"
 	"testing"
+
+	"agentbox/internal/assert"
 )
 
 func TestOpenSSHReachesTheSandbox(t *testing.T) {
 	p := newProject(t).create()
 	p.agentbox("env", "set", `GREETING=a "b"`)
 	block, warning := expect(t, 0, p.command("ssh-config"))
-	contains(t, warning, "run code on this machine")
+	assert.Contains(t, warning, "run code on this machine")
 	p.agentbox("stop")
 
 	client := exec.Command("bash", "-ec", `
@@ -27,5 +29,5 @@ func TestOpenSSHReachesTheSandbox(t *testing.T) {
 	client.Dir = t.TempDir()
 	client.Env = append(client.Environ(), "HOST="+sandboxName+".agentbox", "PORT="+freePort(t))
 	shown, _ := expect(t, 0, client)
-	contains(t, shown, p.Dir+"\n"+`a "b" http://`, "status 7", "/dev/pts/", "\ncopied", "agent []", "listening []", "no way back", "forwarded copied")
+	assert.Contains(t, shown, p.Dir+"\n"+`a "b" http://`, "status 7", "/dev/pts/", "\ncopied", "agent []", "listening []", "no way back", "forwarded copied")
 }

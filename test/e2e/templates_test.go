@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/gittest"
 )
 
@@ -30,7 +31,7 @@ func TestASetupScriptExtendsTheTemplate(t *testing.T) {
 	t.Setenv("AGENTBOX_TEMPLATE_SETUP", script)
 
 	write(t, script, "mkdir -p ~/.codex; echo '{\"OPENAI_API_KEY\":\"made-up\"}' >~/.codex/auth.json")
-	contains(t, p.refused("template", "build"), "auth.json")
+	assert.Contains(t, p.refused("template", "build"), "auth.json")
 	lacks(t, p.agentbox("template", "ls")+p.agentbox("status", "--all"), "extended", "builder")
 
 	write(t, script, fmt.Sprintf("curl -fs %s >~/tool\r\ncurl -fs %s || :\r\n", downloads.guestURL(), unlisted.guestURL())+
@@ -48,7 +49,7 @@ func TestASetupScriptExtendsTheTemplate(t *testing.T) {
 	p.agentbox("stop")
 	p.agentbox("template", "rm", "extended:v1")
 	p.agentbox("template", "prune")
-	contains(t, p.guest("cat ~/tool"), "downloaded")
+	assert.Contains(t, p.guest("cat ~/tool"), "downloaded")
 	lacks(t, p.agentbox("allowlist"), downloads.rule())
 	if n := unlisted.connections.Load(); n != 0 {
 		t.Errorf("the unlisted server saw %d connections", n)
@@ -85,5 +86,5 @@ func TestAnOrdinaryUserWithAnExportedTemplate(t *testing.T) {
 		"agentbox exec -- sh -c 'echo by the guest >new.txt; git add .; git commit -qm Add'",
 		"agentbox verify", "agentbox diff", "agentbox merge", "cat new.txt", "agentbox stop", "agentbox remove --yes",
 	}, "\n")))
-	contains(t, output, "+by the guest", "\nby the guest", "Removed shop-agent")
+	assert.Contains(t, output, "+by the guest", "\nby the guest", "Removed shop-agent")
 }

@@ -23,6 +23,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"agentbox/internal/assert"
 )
 
 // companyCertificate returns a certificate for the host, and the PEM of the authority that signed it.
@@ -85,7 +87,7 @@ func TestToolsUseTheProxyAndTheCompanyCA(t *testing.T) {
 
 	t.Setenv("AGENTBOX_CA_CERT", "")
 	p.agentbox("update")
-	contains(t, p.guestFails("curl -sS "+url), "certificate")
+	assert.Contains(t, p.guestFails("curl -sS "+url), "certificate")
 }
 
 // startPostgres returns the port of a new server. As root, it runs it as "nobody".
@@ -120,7 +122,7 @@ func TestAHostDatabaseWorksOverPlainTCPWhileAllowed(t *testing.T) {
 	p := newProject(t).create()
 	query := "psql -At -h " + hostAlias + " -p " + port + " -U tester postgres -c 'select 6*7'"
 	p.guestFails(query)
-	contains(t, p.agentbox("allow", "localhost:"+port), hostAlias+":"+port)
+	assert.Contains(t, p.agentbox("allow", "localhost:"+port), hostAlias+":"+port)
 	if got := p.guest(query); got != "42" {
 		t.Errorf("got %q", got)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/hostmcp/mcptest"
 )
 
@@ -29,7 +30,7 @@ func TestCopiesAreApartAndFollowTheProjectsRules(t *testing.T) {
 		rules, _ := cmd.CombinedOutput()
 		return string(rules)
 	}
-	contains(t, copyRules(), "packages.example")
+	assert.Contains(t, copyRules(), "packages.example")
 	h.agentbox("deny", "packages.example")
 	if rules := copyRules(); strings.Contains(rules, "packages.example") {
 		t.Errorf("a copy still has a rule that the project lost:\n%s", rules)
@@ -38,10 +39,10 @@ func TestCopiesAreApartAndFollowTheProjectsRules(t *testing.T) {
 	h.agentbox("allow", "later.example")
 	c.Run(first, "true")
 	c.Run(second, "true")
-	contains(t, copyRules(), "later.example")
+	assert.Contains(t, copyRules(), "later.example")
 
-	contains(t, c.Call("close_workspace", onToken, first), "refs/agentbox/rescue/")
-	contains(t, h.rescued(), "Work in a copy")
+	assert.Contains(t, c.Call("close_workspace", onToken, first), "refs/agentbox/rescue/")
+	assert.Contains(t, h.rescued(), "Work in a copy")
 	if err := c.Close(); err != nil {
 		t.Error(err)
 	}
@@ -54,8 +55,8 @@ func TestATokenExpiresOnlyWhileIdle(t *testing.T) {
 	token := c.Open("shop")
 	c.Run(token, "sleep 3; "+commitWork)
 	h.awaitNoCopy()
-	contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "expired")
-	contains(t, h.rescued(), "Work in a copy")
+	assert.Contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "expired")
+	assert.Contains(t, h.rescued(), "Work in a copy")
 }
 
 func TestACrashLeavesNoCopyAndLosesNoCommit(t *testing.T) {
@@ -67,5 +68,5 @@ func TestACrashLeavesNoCopyAndLosesNoCommit(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.awaitNoCopy()
-	contains(t, h.rescued(), "Work in a copy")
+	assert.Contains(t, h.rescued(), "Work in a copy")
 }

@@ -78,12 +78,3 @@ func equal(t *testing.T, got, want string) {
 		t.Errorf("got %.2000q, want %q", got, want)
 	}
 }
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.2000q", part, text)
-		}
-	}
-}

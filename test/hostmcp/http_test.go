@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/hostmcp/mcptest"
 )
 
@@ -52,7 +53,7 @@ func TestHTTPAdmitsOnlyItsOwnClients(t *testing.T) {
 		{"status 404", "POST", ping, []string{"Mcp-Session-Id", "ended"}},
 	} {
 		answer, _ := ask(t, c, check.method, check.body, check.headers...)
-		contains(t, answer, check.want)
+		assert.Contains(t, answer, check.want)
 	}
 
 	brief := mcptest.HTTP(t, h.command("mcp", "--idle-timeout", "1000"))

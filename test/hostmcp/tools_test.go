@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/hostmcp/mcptest"
 )
 
@@ -35,12 +36,12 @@ func TestCommands(t *testing.T) {
 	equal(t, c.Run(token, "cat; echo \"$HOME\" `echo '$(a)'`; echo warned >&2"), "/home/agent $(a)\n\nSTDERR:\nwarned\n")
 	equal(t, c.Refused("execute_command", mcptest.Command, token, "echo partly; exit 3"),
 		"Error executing command: Docker execution failed:\nCommand failed with exit code 3\npartly\n")
-	contains(t, c.Run(token, "yes abcdefghijklmnopqrstuvwxyz | head -c 11M")[10<<20:], "1048576 more bytes are left out")
-	contains(t, c.Refused("execute_command", mcptest.Command, token, strings.Repeat("#", 200<<10)), "at most 120 KiB")
+	assert.Contains(t, c.Run(token, "yes abcdefghijklmnopqrstuvwxyz | head -c 11M")[10<<20:], "1048576 more bytes are left out")
+	assert.Contains(t, c.Refused("execute_command", mcptest.Command, token, strings.Repeat("#", 200<<10)), "at most 120 KiB")
 
 	const batch = `{"workspaceToken": %s, "commands": ["echo one", "false", "echo three"]`
 	stopped := c.Call("execute_batch_commands", batch+"}", token)
-	contains(t, stopped, "Command: echo one\nStatus: Success\nOutput:\none\n\n"+rule+"\nCommand: false\nStatus: Failed\n")
+	assert.Contains(t, stopped, "Command: echo one\nStatus: Success\nOutput:\none\n\n"+rule+"\nCommand: false\nStatus: Failed\n")
 	equal(t, fmt.Sprint(strings.Count(stopped, rule), strings.Count(c.Call("execute_batch_commands", batch+`, "stopOnError": false}`, token), rule)), "2 3")
 
 	equal(t, c.Call("close_workspace", onToken, token), "Workspace token closed: "+token)
@@ -50,11 +51,11 @@ func TestCommands(t *testing.T) {
 	token = c.Open("shop")
 	h.Write("new/untracked", "")
 	h.agentbox("workspace", "add", "new", "--name", "shop")
-	contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "has been changed")
-	contains(t, c.Run(c.Open("shop"), "pwd"), "/new")
+	assert.Contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "has been changed")
+	assert.Contains(t, c.Run(c.Open("shop"), "pwd"), "/new")
 	h.agentbox("workspace", "remove", "shop")
-	contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "no longer registered")
-	contains(t, c.Call("list_workspaces", `{}`), "No workspaces are registered.")
+	assert.Contains(t, c.Refused("execute_command", mcptest.Command, token, "true"), "no longer registered")
+	assert.Contains(t, c.Call("list_workspaces", `{}`), "No workspaces are registered.")
 }
 
 func TestFilesAreWrittenInTheGuestAndReturnByReview(t *testing.T) {
@@ -73,17 +74,17 @@ func TestFilesAreWrittenInTheGuestAndReturnByReview(t *testing.T) {
 	}
 	const batch = `{"workspaceToken": %s, "files": [{"filePath": "good", "content": ""}, {"filePath": "../bad", "content": ""}]`
 	c.Refused("write_batch_files", batch+"}", token)
-	contains(t, c.Refused("read_file", onFile, token, "good"), "no such file")
+	assert.Contains(t, c.Refused("read_file", onFile, token, "good"), "no such file")
 	equal(t, c.Call("write_batch_files", batch+`, "stopOnError": false}`, token),
 		"File: ../bad\nStatus: Failed\nMessage: Invalid file path: ../bad - path traversal attempt detected\n"+rule+
 			"\nFile: good\nStatus: Success\nMessage: Successfully wrote file\n"+rule)
 
 	c.Run(token, "echo x >.envrc; git add src .envrc; git commit -qm Work")
-	contains(t, c.Call("show_changes", onToken, token), "+two", "Not committed")
+	assert.Contains(t, c.Call("show_changes", onToken, token), "+two", "Not committed")
 	equal(t, h.Git("status", "--porcelain"), "")
 	// An assistant's look is no review.
 	refusal, _ := h.command("merge").CombinedOutput()
-	contains(t, string(refusal), "no diff has shown")
+	assert.Contains(t, string(refusal), "no diff has shown")
 	h.agentbox("diff")
 	h.agentbox("merge")
 	equal(t, h.Git("show", "HEAD:src/a.txt"), "one\ntwo")
@@ -91,7 +92,7 @@ func TestFilesAreWrittenInTheGuestAndReturnByReview(t *testing.T) {
 
 func TestACommandHasADeadline(t *testing.T) {
 	c := mcptest.Stdio(t, newHost(t).command("mcp", "--command-timeout", "1s"))
-	contains(t, c.Refused("execute_command", mcptest.Command, c.Open("shop"), "sleep 30"), "ended after 1s")
+	assert.Contains(t, c.Refused("execute_command", mcptest.Command, c.Open("shop"), "sleep 30"), "ended after 1s")
 }
 
 func TestDebugLogsGoToAFile(t *testing.T) {
@@ -100,5 +101,5 @@ func TestDebugLogsGoToAFile(t *testing.T) {
 	h.agentbox("workspace", "import", "codebox.json")
 	mcptest.Stdio(t, h.command("mcp")).Call("list_workspaces", `{}`)
 	log, _ := os.ReadFile(filepath.Join(h.home, ".local/state/agentbox/mcp/calls.log"))
-	contains(t, string(log), "list_workspaces", "shop")
+	assert.Contains(t, string(log), "list_workspaces", "shop")
 }
