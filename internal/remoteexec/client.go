@@ -82,10 +82,19 @@ func run(ctx context.Context, conn net.Conn, command driver.Command) (int, error
 }
 
 func receive(to io.Writer, from io.Reader) error {
-	if _, err := io.Copy(cmp.Or(to, io.Discard), from); err != nil {
-		return lost(err)
+	_, err := io.Copy(cmp.Or(to, io.Discard), guestOutput{from})
+	return err
+}
+
+// guestOutput tells a broken link apart from a host that cannot take the output.
+type guestOutput struct{ io.Reader }
+
+func (g guestOutput) Read(p []byte) (int, error) {
+	n, err := g.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // A reset stream wraps EOF.
+		err = lost(err)
 	}
-	return nil
+	return n, err
 }
 
 func lost(err error) error {

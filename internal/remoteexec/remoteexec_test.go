@@ -8,12 +8,15 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
 
+	"agentbox/internal/assert"
 	"agentbox/internal/driver"
 )
 
@@ -86,9 +89,34 @@ func TestRun(t *testing.T) {
 	t.Run("a lost connection is no status", func(t *testing.T) {
 		client, server := net.Pipe()
 		_ = server.Close()
-		if status, err := Run(t.Context(), client, driver.Command{Args: []string{"true"}}); err == nil {
-			t.Errorf("got status %d and no error", status)
+		if status, err := Run(t.Context(), client, driver.Command{Args: []string{"true"}}); !errors.Is(err, ErrLost) {
+			t.Errorf("got status %d and %v", status, err)
 		}
+	})
+
+	t.Run("a connection is lost in mid-output", func(t *testing.T) {
+		conn, served := serve(t, reaper)
+		output, input := io.Pipe()
+		go func() {
+			_, _ = output.Read(make([]byte, 10))
+			_ = conn.Close()
+		}()
+		if _, err := Run(t.Context(), conn, driver.Command{Args: script("echo up; sleep 3600"), Stdout: input}); !errors.Is(err, ErrLost) {
+			t.Errorf("got %v", err)
+		}
+		<-served
+	})
+
+	t.Run("a full disk on the host is no lost connection", func(t *testing.T) {
+		full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+		assert.NoError(t, err)
+		defer full.Close()
+		conn, served := serve(t, reaper)
+		_, err = Run(t.Context(), conn, driver.Command{Args: script("echo up; sleep 3600"), Stdout: full})
+		if !errors.Is(err, syscall.ENOSPC) || errors.Is(err, ErrLost) {
+			t.Errorf("got %v", err)
+		}
+		<-served
 	})
 
 	t.Run("a terminal that has gone ends the program", func(t *testing.T) {
