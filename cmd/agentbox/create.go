@@ -28,12 +28,12 @@ secrets stop it.`,
 			if err != nil {
 				return err
 			}
-			if s.Fresh {
-				if _, err := a.setUp(cmd.Context(), s, "", false); cmd.Context().Err() != nil {
-					return err
-				} else if err != nil {
-					a.notef("warning: %s", safetext.Block(err.Error()))
-				}
+			if !s.Fresh {
+				a.notef("%s already exists.", s.Name)
+			} else if _, err := a.setUp(cmd.Context(), s, "", false); cmd.Context().Err() != nil {
+				return err
+			} else if err != nil {
+				a.notef("warning: %s", safetext.Block(err.Error()))
 			}
 			if noOpen || !a.interactive() {
 				return a.printf("%s is ready. Open it with: agentbox open", s.Name)

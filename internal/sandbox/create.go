@@ -53,7 +53,6 @@ func (m *Manager) Create(ctx context.Context, path string, allowSecrets bool) (S
 		return Sandbox{}, err
 	}
 	if record.Ready {
-		m.notef("%s already exists.", name)
 		if err := existing.Regate(ctx, allowSecrets); err != nil {
 			return Sandbox{}, err
 		}
