@@ -104,7 +104,7 @@ func (s Sandbox) Exec(ctx context.Context, command Command) (int, error) {
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch pid := stdout.pid.Load(); {
 	case err != nil && ctx.Err() != nil:
-		s.hangUp(ctx, pid)
+		s.terminate(ctx, pid)
 		return 0, context.Cause(ctx)
 	case err != nil && !exited:
 		return 0, fmt.Errorf("run sbx exec: %w", err)
@@ -144,16 +144,20 @@ func statusOf(cmd *exec.Cmd) (int, error) {
 	return cmd.ProcessState.ExitCode(), nil
 }
 
-// hangUp ends a program whose client is gone, which sbx would leave running.
-func (s Sandbox) hangUp(ctx context.Context, pid int64) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+// terminator signals the group that $0 leads, or else that process, and kills what is left after three seconds.
+const terminator = `target=-$0; kill -TERM "$target" || { target=$0; kill -TERM "$target"; } || exit 0
+for tick in $(seq 30); do kill -0 "$target" || exit 0; sleep 0.1; done; kill -KILL "$target"`
+
+// terminate ends a program whose client is gone, which sbx would leave running.
+func (s Sandbox) terminate(ctx context.Context, pid int64) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	if pid < 2 {
 		return
 	}
 	// An exec would start a sandbox that was stopped meanwhile.
 	if info, err := s.Info(ctx); err == nil && info.Status == Running {
-		_ = s.do(ctx, "exec", "-u", "root", s.name, "sh", "-c", `kill -HUP "-$0" || kill -HUP "$0"`, strconv.FormatInt(pid, 10))
+		_ = s.do(ctx, "exec", "-u", "root", s.name, "sh", "-c", terminator, strconv.FormatInt(pid, 10))
 	}
 }
 

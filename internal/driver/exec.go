@@ -14,6 +14,7 @@ import (
 type Executor interface {
 	// Exec returns the program's exit status; an error means that the status
 	// is unknown. It returns when the program ends, even if Stdin is still open.
+	// When ctx ends, the program gets a signal, and a few seconds later it is killed.
 	Exec(ctx context.Context, name string, command Command) (int, error)
 }
 

@@ -111,7 +111,7 @@ func (c contract) cancel(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	status, err := c.Exec(ctx, name, driver.Command{
-		Args: []string{"flock", "/tmp/contract.lock", "sh", "-c", "echo started && exec sleep 1000"}, Stdout: onWrite(cancel),
+		Args: []string{"sh", "-c", `trap '' HUP TERM; flock /tmp/contract.lock sh -c 'echo started && exec sleep 1000'`}, Stdout: onWrite(cancel),
 	})
 	if err == nil {
 		t.Fatalf("status %d, want an error", status)
