@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"agentbox/internal/activity"
+	"agentbox/internal/interrupt"
 	"agentbox/internal/safetext"
 )
 
@@ -46,10 +45,8 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := interrupt.Context(context.Background())
 	defer stop()
-	// The first signal starts the clean-up, and a second one ends it.
-	context.AfterFunc(ctx, stop)
 
 	a := &app{streams: streams{in: os.Stdin, out: os.Stdout, err: os.Stderr}}
 	parsed := false

@@ -16,6 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"agentbox/internal/interrupt"
 	"agentbox/internal/jobs"
 	"agentbox/internal/serve"
 )
@@ -46,7 +47,7 @@ func (t Tool) jobCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, stop := untilSignal(ctx)
+			ctx, stop := interrupt.Context(ctx)
 			defer stop()
 			if spec.Tethered {
 				go func() {

@@ -16,6 +16,7 @@ import (
 
 	"gopkg.in/natefinch/lumberjack.v2"
 
+	"agentbox/internal/interrupt"
 	"agentbox/internal/jobs"
 	"agentbox/internal/process"
 	"agentbox/internal/safetext"
@@ -148,7 +149,7 @@ func (l lossy) Write(p []byte) (int, error) {
 
 // serveForKeeper is the keeper's child.
 func (t Tool) serveForKeeper(ctx context.Context) error {
-	ctx, stop := untilSignal(ctx)
+	ctx, stop := interrupt.Context(ctx)
 	defer stop()
 	keeper := inherited(handoverFD)
 	settings, err := t.serverSettings(os.Environ())

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"agentbox/internal/guestconf"
+	"agentbox/internal/interrupt"
 	"agentbox/internal/serve"
 	"agentbox/servermodes"
 )
@@ -24,7 +23,7 @@ func (t Tool) serveCommand() *cobra.Command {
 		Use: "serve", Short: "Serve the agent in the modes that claudebox's variables turn on", Args: cobra.NoArgs,
 		Example: "  CLAUDEBOX_API_MODE=1 CLAUDEBOX_WORKSPACE=~/work agentbox-guest serve",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := untilSignal(cmd.Context())
+			ctx, stop := interrupt.Context(cmd.Context())
 			defer stop()
 			settings, err := t.serverSettings(os.Environ())
 			if err != nil {
@@ -56,13 +55,6 @@ func runServer(ctx context.Context, server serve.Server) error {
 
 // hideFromAgents keeps the agents, which run as the same user, from reading this process's tokens in /proc.
 func hideFromAgents() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
-
-// untilSignal lets a second signal end the process at once.
-func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
-}
 
 // serverSettings fits the variables to this machine. In a sandbox the root is
 // the clone, and the agents start through their wrappers, which bring the login.

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
@@ -18,6 +17,7 @@ import (
 	"agentbox/internal/fill"
 	"agentbox/internal/git"
 	"agentbox/internal/guestconf"
+	"agentbox/internal/interrupt"
 	"agentbox/internal/safetext"
 	"agentbox/internal/worktree"
 )
@@ -152,7 +152,7 @@ func (t Tool) rebase(ctx context.Context, clone git.Repo, branch, target string,
 		return err
 	}
 	// An interrupt must not leave the branch half replayed.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(ctx, interrupt.Signals()...)
 	defer stop()
 	if err := clone.Do(ctx, "-c", "rebase.updateRefs=false", "rebase", "--quiet", "--merge", "--onto", target, base); err != nil {
 		retry := shellquote.Join("git", "rebase", "--onto", shortName(target), base)
