@@ -18,6 +18,19 @@ const (
 	onToken = `{"workspaceToken": %s}`
 )
 
+func TestOpeningAnExistingSandboxIsNotWorthAMessage(t *testing.T) {
+	h := newHost(t)
+	h.agentbox("create", "--no-open")
+	var log strings.Builder
+	server := h.command("mcp")
+	server.Stderr = &log
+	c := mcptest.Stdio(t, server)
+	c.Open("shop")
+	if err := c.Close(); err != nil || strings.Contains(log.String(), "already exists") {
+		t.Errorf("%v, and the log has: %s", err, &log)
+	}
+}
+
 func TestCommands(t *testing.T) {
 	h := newHost(t)
 	c := mcptest.Stdio(t, h.command("mcp"))

@@ -26,7 +26,9 @@ type Client struct {
 // Stdio starts the command, which is `agentbox mcp`.
 func Stdio(t *testing.T, server *exec.Cmd) Client {
 	t.Helper()
-	server.Stderr = t.Output()
+	if server.Stderr == nil {
+		server.Stderr = t.Output()
+	}
 	return connect(t, &sdk.CommandTransport{Command: server, TerminateDuration: 5 * time.Minute})
 }
 
