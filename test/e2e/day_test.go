@@ -3,7 +3,11 @@
 package e2e
 
 import (
+	"context"
+	"errors"
+	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +36,48 @@ func TestTheAgentOutlivesItsTerminal(t *testing.T) {
 	_, warning := expect(t, 0, p.command("stop"))
 	assert.Contains(t, warning, "claude on task in session 1 is still running")
 	_ = second.cmd.Wait()
+}
+
+func TestThreeTasksAtOnce(t *testing.T) {
+	p := newProject(t).create()
+	model := scriptedmodel.New(scriptedmodel.Script{
+		Command: "git branch --show-current >task.txt && git add . && git commit -m 'Do the task'", Answer: "Task-done",
+	})
+	// The model answers no one until all three are at work.
+	held, release := context.WithCancel(t.Context())
+	defer release()
+	provider := newServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			<-held.Done()
+		}
+		model.ServeHTTP(w, r)
+	}))
+	claude, codex := scriptedmodel.Claude(provider.guestURL()), scriptedmodel.Codex(provider.guestURL())
+	p.agentbox("allow", provider.rule())
+	p.agentbox(append([]string{"env", "set"}, claude.Env...)...)
+
+	p.agentbox("run", "--detach", "--branch", "one", "-p", "Do the task")
+	second := p.window("open", "--branch", "two")
+	second.typeAndSee("", "agent@")
+	second.typeAndSee("claude-agent -p 'Do the task' && exit\r", "Do the task")
+	prompt := codex.Prompt("Do the task")
+	third := p.command(slices.Concat([]string{"exec", "--"}, slices.Insert(prompt, slices.Index(prompt, codex.Wrapper)+1, "--branch", "three"))...)
+	if err := third.Start(); err != nil {
+		t.Fatal(err)
+	}
+	for _, agent := range []string{"claude on one", "claude on two", "codex on three"} {
+		eventually(t, agent, func() bool { return strings.Contains(p.agentbox("status"), agent) })
+	}
+	release()
+
+	assert.Contains(t, p.agentbox("run", "logs"), "Task-done")
+	if err := errors.Join(second.cmd.Wait(), third.Wait()); err != nil {
+		t.Fatal(err)
+	}
+	assert.Contains(t, p.agentbox("status"), "1 commit on one", "1 commit on two", "1 commit on three")
+	for _, branch := range []string{"one", "two", "three"} {
+		assert.Contains(t, p.agentbox("diff", ".", branch), "1 file changed", "+"+branch)
+	}
 }
 
 func TestNewAgentsKeepTheirConversations(t *testing.T) {

@@ -117,7 +117,10 @@ func TestTheJail(t *testing.T) {
 	_, qemu := processes()
 	process := fmt.Sprintf("/proc/%d", qemu)
 	assert.Contains(t, read(t, process+"/status"), "NoNewPrivs:\t1", "CapEff:\t0000000000000000", "Seccomp:\t2")
-	lacks(t, read(t, process+"/environ"), "AGENTBOX_", "XDG_", "HOME=")
+	// Bubblewrap itself sets PWD.
+	if variables := read(t, process+"/environ"); variables != "PWD=/\x00" {
+		t.Errorf("QEMU has the variables %q", variables)
+	}
 	if devices := read(t, process+"/net/dev"); strings.Count(devices, ":") != 1 {
 		t.Errorf("QEMU has a network:\n%s", devices)
 	}
