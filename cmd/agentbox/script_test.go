@@ -26,6 +26,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"agentbox/internal/fakesbx/sbxtest"
+	"agentbox/internal/testport"
 )
 
 // TestScripts is the offline suite: the real programs and real Git, on the fake
@@ -205,8 +206,7 @@ func serveSSHAgent(ts *testscript.TestScript, _ bool, _ []string) {
 
 // free-port VARIABLE
 func freePort(ts *testscript.TestScript, _ bool, args []string) {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	port, err := testport.Reserve(ts.Defer)
 	ts.Check(err)
-	ts.Setenv(args[0], strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	ts.Check(listener.Close())
+	ts.Setenv(args[0], strconv.Itoa(int(port)))
 }

@@ -6,10 +6,12 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
 	"agentbox/internal/assert"
+	"agentbox/internal/testport"
 )
 
 func TestOnlyAllowedHostsAreReached(t *testing.T) {
@@ -48,9 +50,9 @@ func TestOnlyAllowedHostsAreReached(t *testing.T) {
 
 func freePort(t *testing.T) string {
 	t.Helper()
-	s := newServer(t, nil)
-	s.Close()
-	return s.port
+	port, err := testport.Reserve(t.Cleanup)
+	assert.NoError(t, err)
+	return strconv.Itoa(int(port))
 }
 
 func TestPortsStayAsTheyWereSet(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"agentbox/internal/driver"
+	"agentbox/internal/testport"
 )
 
 // expectAllowed compares the machine's own allow rules, each as "PATTERN SOURCE".
@@ -93,11 +94,11 @@ func (c contract) connections(t *testing.T) {
 	}
 }
 
-func listen(t *testing.T) (net.Listener, uint16) {
+func freePort(t *testing.T) uint16 {
 	t.Helper()
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	port, err := testport.Reserve(t.Cleanup)
 	must(t, err)
-	return listener, uint16(listener.Addr().(*net.TCPAddr).Port)
+	return port
 }
 
 func (c contract) expectPorts(t *testing.T, want ...driver.Port) {
@@ -127,14 +128,14 @@ func (c contract) expectServed(t *testing.T, port driver.Port) {
 
 func (c contract) restart(t *testing.T) {
 	ctx := t.Context()
-	first, hostPort := listen(t)
-	second, guestPort := listen(t)
-	port := driver.Port{Host: hostPort, Guest: guestPort}
-	if c.Publish(ctx, name, port) == nil {
+	port := driver.Port{Host: freePort(t), Guest: freePort(t)}
+	taken, err := net.Listen("tcp4", "127.0.0.1:0")
+	must(t, err)
+	defer taken.Close()
+	if c.Publish(ctx, name, driver.Port{Host: uint16(taken.Addr().(*net.TCPAddr).Port), Guest: port.Guest}) == nil {
 		t.Error("Publish took a port that is in use")
 	}
 	c.expectPorts(t)
-	must(t, errors.Join(first.Close(), second.Close()))
 	must(t, c.Publish(ctx, name, port))
 	c.expectServed(t, port)
 	c.expect(t, "", `echo kept >"$HOME/kept.txt"`)
@@ -142,7 +143,7 @@ func (c contract) restart(t *testing.T) {
 	must(t, errors.Join(c.Stop(ctx, name), c.Stop(ctx, name)))
 	c.expectPorts(t, port)
 	must(t, c.Allow(ctx, name, rule(t, "while-stopped.example"), false))
-	_, err := c.Denials(ctx, name, time.Time{})
+	_, err = c.Denials(ctx, name, time.Time{})
 	must(t, errors.Join(err, c.ApplyLogins(ctx, name)))
 	c.expectState(t, driver.Stopped)
 
